@@ -1,0 +1,5 @@
+"""`python -m dilog`."""
+
+from dilog.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Questions about runs: frames in, frames out. Imports only the model."""

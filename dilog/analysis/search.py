@@ -1,0 +1,151 @@
+"""The filters that every question shares, and finding one run."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from dilog.model.errors import DilogError
+from dilog.model.schema import KEY, happened_at
+
+EXACT = ("system", "workspace", "environment", "application", "status", "kind", "item", "trigger")
+_SEARCHED = (
+    *("job", "step", "item", "run_id", "run_name", "failed_step", "error_code", "error_message"),
+    *("source", "target", "trigger", "message"),
+)
+
+
+@dataclass(frozen=True)
+class Filters:
+    """Which rows to show. An empty tuple or None lets everything through."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    job: tuple[str, ...] = ()
+    system: tuple[str, ...] = ()
+    workspace: tuple[str, ...] = ()
+    environment: tuple[str, ...] = ()
+    application: tuple[str, ...] = ()
+    status: tuple[str, ...] = ()
+    kind: tuple[str, ...] = ()
+    item: tuple[str, ...] = ()
+    trigger: tuple[str, ...] = ()
+    search: str | None = None
+    min_duration_s: float | None = None
+    max_duration_s: float | None = None
+
+    def apply(self, rows: pl.LazyFrame, time: pl.Expr | None = None) -> pl.LazyFrame:
+        """Keep the rows of any result that match, as far as it has the columns.
+
+        `since` and `until` apply to `time`, and without it not at all.
+        """
+        schema = rows.collect_schema()
+        tests = [pl.lit(True)]
+        tests += [
+            pl.col(name).cast(pl.String).is_in(getattr(self, name))
+            for name in EXACT
+            if getattr(self, name) and name in schema
+        ]
+        if self.job and "job" in schema:
+            tests.append(self._is_of_job(has_steps="step" in schema))
+        if time is not None:
+            tests += [time >= self.since] if self.since else []
+            tests += [time < self.until] if self.until else []
+        if "duration_s" in schema and self.min_duration_s is not None:
+            tests.append(pl.col("duration_s") >= self.min_duration_s)
+        if "duration_s" in schema and self.max_duration_s is not None:
+            tests.append(pl.col("duration_s") <= self.max_duration_s)
+        if searched := [name for name in _SEARCHED if schema.get(name) == pl.String]:
+            tests += [
+                pl.any_horizontal(pl.col(searched).str.contains(f"(?i){pl.escape_regex(word)}"))
+                for word in (self.search or "").split()
+            ]
+        return rows.filter(tests)
+
+    def _is_of_job(self, *, has_steps: bool) -> pl.Expr:
+        """A job that another one calls is found by its name in the path of steps."""
+        names = "|".join(pl.escape_regex(name) for name in self.job)
+        is_top = pl.col("job").str.contains(rf"^(?:{names})(?: \[\S{{1,8}}\])?$")
+        return (
+            is_top | pl.col("step").str.contains(f"(?:^|/)(?:{names})(?:/|$)")
+            if has_steps
+            else is_top
+        )
+
+
+def select_runs(runs: pl.LazyFrame, filters: Filters, *, steps: bool = False) -> pl.LazyFrame:
+    """Top-level runs, and called runs of a job that was asked for; with `steps`, every depth."""
+    if not steps:
+        is_asked_for = (
+            pl.col("is_job") & pl.col("name").is_in(filters.job) if filters.job else False
+        )
+        runs = runs.filter((pl.col("depth") == 0) | is_asked_for)
+    return filters.apply(runs, happened_at)
+
+
+def newest_first(runs: pl.LazyFrame) -> pl.LazyFrame:
+    """The reverse order. Polars' own `reverse` panics on a map that is all null."""
+    return runs.with_row_index("_row").sort("_row", descending=True).drop("_row")
+
+
+def find_run(runs: pl.LazyFrame, run_id: str) -> pl.DataFrame:
+    """The run with this id, or the only one whose id starts so, and its steps in tree order."""
+    own = pl.col("run_id")
+    for test in (own == run_id, own.str.to_lowercase().str.starts_with(run_id.lower())):
+        found = runs.filter(test).select(*KEY, "root_run_id", "workspace").head(6).collect()
+        if found.height:
+            break
+    if found.is_empty() or not run_id:
+        raise DilogError(f"No run has the id {run_id!r}.")
+    if found.height > 1:
+        choices = ", ".join(
+            f"{r['run_id']} ({r['system']}, {r['workspace']})" for r in found.to_dicts()
+        )
+        raise DilogError(
+            f"More than one run matches {run_id!r}: {choices}. "
+            "Give more of the id, or choose a system or workspace."
+        )
+    system, scope, run_id, root, _ = found.row(0)
+    family = runs.filter(system=system, scope=scope, root_run_id=root).collect()
+    level = family.filter(run_id=run_id).select("run_id", path=pl.concat_list(pl.lit(0, pl.UInt32)))
+    children, levels = family.select("run_id", "parent_run_id", place=pl.row_index()), []
+    while level.height:
+        levels.append(level)
+        level = children.join(level, left_on="parent_run_id", right_on="run_id").select(
+            "run_id", path=pl.concat_list("path", pl.col("place").cast(pl.UInt32))
+        )
+    return family.join(pl.concat(levels), on="run_id").sort("path").drop("path")
+
+
+def select_lines(lines: pl.LazyFrame, runs: pl.LazyFrame, filters: Filters) -> pl.LazyFrame:
+    """Each distinct log line once, oldest first, with the job and step it belongs to."""
+    about_runs = (
+        "workspace",
+        "environment",
+        "application",
+        "job",
+        "step",
+        "item",
+        "status",
+        "kind",
+        "trigger",
+    )
+    shown = (
+        "time",
+        "level",
+        "message",
+        "system",
+        "workspace",
+        "job",
+        "step",
+        "run_id",
+        "root_run_id",
+    )
+    joined = lines.join(runs.select(*KEY, "root_run_id", *about_runs), on=KEY, how="left")
+    identity = ("time", *KEY, "record_id", "level", "message")
+    return (
+        filters.apply(joined, pl.col("time"))
+        .sort(*identity, "file")
+        .filter(pl.any_horizontal(pl.col(c).ne_missing(pl.col(c).shift()) for c in identity))
+        .select(*shown, "file")
+    )

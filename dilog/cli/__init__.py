@@ -1,0 +1,53 @@
+"""The `dilog` command. Each module lists its `COMMANDS` and imports heavy libraries on use."""
+
+import importlib
+import io
+import os
+import pkgutil
+import sys
+from typing import Any
+
+import click
+
+from dilog import __version__
+from dilog.cli.terminal import COULD_NOT_RUN, warn
+from dilog.model.errors import DilogError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (DilogError, OSError) as error:
+            warn(f"dilog: {error}")
+            ctx.exit(COULD_NOT_RUN)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="dilog")
+def dilog() -> None:
+    """One history of your data-integration runs: what ran, what failed, what is slower or late.
+
+    A SOURCE is a file, folder, glob or URL such as s3://logs/oci/. A query given SOURCEs reads them
+    and writes nothing; without any it reads the store. To look around: dilog ui --demo
+    """
+
+
+for _module in pkgutil.iter_modules(__path__):
+    for _command in getattr(importlib.import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
+        dilog.add_command(_command)
+
+
+def main() -> None:
+    """Run the command line."""
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # its idle threads would take cores from Polars
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    dilog(prog_name="dilog", windows_expand_args=False)

@@ -1,0 +1,150 @@
+"""What every question about a history starts from: the run table, the time now and the filters."""
+
+import copy
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from threading import RLock
+from typing import Any, Self, TypeVar
+
+import polars as pl
+
+from dilog.analysis import standing
+from dilog.analysis.search import EXACT, Filters
+from dilog.model.errors import DilogError
+from dilog.model.items import with_items
+from dilog.model.moments import Moment, moment, span
+from dilog.model.status import Status
+from dilog.settings import Settings
+
+T = TypeVar("T")
+Names = str | Iterable[str] | None
+
+
+@dataclass(frozen=True)
+class Tables:
+    """What was read or stored, in the schemas RUNS, LINES, PROBLEMS and FILES."""
+
+    runs: pl.LazyFrame
+    lines: pl.LazyFrame
+    problems: pl.LazyFrame
+    files: pl.LazyFrame
+
+
+@dataclass
+class _Memory:
+    """Results over the whole history, which its filtered views share."""
+
+    results: dict[Hashable, Any] = field(default_factory=dict)
+    lock: RLock = field(default_factory=RLock)
+
+
+class HistoryBase:
+    """Immutable: `filter`, `at` and `in_memory` return a new view."""
+
+    def __init__(self, tables: Tables, settings: Settings | None = None) -> None:
+        self.tables = tables
+        self.settings = settings or Settings()
+        self.filters = Filters()
+        self.now = datetime.now(UTC)
+        self._is_past = False
+        self._in_memory = False
+        self._memory = _Memory()
+
+    def at(self, now: Moment) -> Self:
+        """The history as it stood at a time, or with `"latest"` at its newest record.
+
+        Relative dates and lateness count from there. Without this, they count from the clock.
+        """
+        view = self._fresh()
+        if now == "latest":
+            newest = pl.max_horizontal("last_seen_at", "ended_at", "started_at").max()
+            view.now = self.tables.runs.select(newest).collect().item() or self.now
+        else:
+            view.now = moment(now, self.now, self.settings.display_timezone)
+        view._is_past = now != "latest"
+        return view
+
+    def in_memory(self) -> Self:
+        """A view that keeps its run table in memory, for asking many questions of a store."""
+        view = self._fresh()
+        view._in_memory = True
+        return view
+
+    def filter(
+        self,
+        *,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        search: str | None = None,
+        min_duration: float | str | None = None,
+        max_duration: float | str | None = None,
+        **names: Names,
+    ) -> Self:
+        """Choose which rows the answers show. Analyses still read the whole history.
+
+        `since` and `until` take `"7d"`, a date or a time; a date in `until` is included. Every word
+        of `search` must occur, as plain text. `job`, `status`, `system`, `workspace`,
+        `environment`, `application`, `kind`, `item` and `trigger` take a name or several. A filter
+        that is given again replaces the earlier one.
+        """
+        if unknown := set(names) - {"job", *EXACT}:
+            raise DilogError(
+                f"{min(unknown)!r} is not a filter. Choose from job, {', '.join(EXACT)}."
+            )
+        changes: dict[str, Any] = {
+            name: (value,) if isinstance(value, str) else tuple(value)
+            for name, value in names.items()
+            if value is not None
+        }
+        if wrong := set(changes.get("status", ())) - set(Status):
+            raise DilogError(f"{min(wrong)!r} is not a status. Choose from {', '.join(Status)}.")
+        for name, time in (("since", since), ("until", until)):
+            if time is not None:
+                changes[name] = moment(
+                    time, self.now, self.settings.display_timezone, end=name == "until"
+                )
+        for name, length in (("min_duration_s", min_duration), ("max_duration_s", max_duration)):
+            if length is not None:
+                changes[name] = span(length).total_seconds() if isinstance(length, str) else length
+        if search is not None:
+            changes["search"] = search
+        return self.with_filters(replace(self.filters, **changes))
+
+    def with_filters(self, filters: Filters) -> Self:
+        """A view with exactly these filters; `Filters()` for none."""
+        view = copy.copy(self)
+        view.filters = filters
+        return view
+
+    @property
+    def table(self) -> pl.LazyFrame:
+        """Every run and step up to `now`, oldest first, whatever the filters."""
+        return self._once("table", self._table)
+
+    def _table(self) -> pl.LazyFrame:
+        runs = self.tables.runs
+        if parameters := self.settings.item_parameters:
+            runs = with_items(runs.collect(), parameters).lazy()
+        if self._is_past:
+            runs = standing.as_of(runs, self.now)
+        runs = standing.with_workspace_names(runs, self.settings.workspaces)
+        runs = standing.with_standing(standing.with_distinct_jobs(runs), self.now)
+        return runs.collect().rechunk().lazy() if self._in_memory else runs
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Compute a result that does not depend on the filters, once for all views."""
+        with self._memory.lock:
+            if key not in self._memory.results:
+                self._memory.results[key] = compute()
+            result: T = self._memory.results[key]
+        return result
+
+    def _shown(self, rows: pl.DataFrame, time: pl.Expr | None = None) -> pl.DataFrame:
+        """The rows of an analysis that the filters let through."""
+        return self.filters.apply(rows.lazy(), time).collect()
+
+    def _fresh(self) -> Self:
+        view = copy.copy(self)
+        view._memory = _Memory()
+        return view

@@ -1,0 +1,7 @@
+"""What failed, and why."""
+
+from dilog.history.base import HistoryBase
+
+
+class FailureQuestions(HistoryBase):
+    """What failed, and why."""

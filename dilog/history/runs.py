@@ -1,0 +1,75 @@
+"""What ran."""
+
+from typing import Literal, overload
+
+import polars as pl
+
+from dilog.analysis import totals
+from dilog.analysis.search import Filters, find_run, newest_first, select_lines, select_runs
+from dilog.history.base import HistoryBase
+from dilog.model.family import BROKEN_LINK
+from dilog.model.schema import KEY, PROBLEMS, complete, happened_at
+
+
+class RunQuestions(HistoryBase):
+    """Runs, jobs, log lines and the files they came from."""
+
+    @overload
+    def runs(self, *, steps: bool = False, lazy: Literal[False] = False) -> pl.DataFrame: ...
+    @overload
+    def runs(self, *, steps: bool = False, lazy: Literal[True]) -> pl.LazyFrame: ...
+    def runs(self, *, steps: bool = False, lazy: bool = False) -> pl.DataFrame | pl.LazyFrame:
+        """Top-level runs, newest first; with `steps`, every depth. `lazy` gives a LazyFrame."""
+        runs = newest_first(select_runs(self.table, self.filters, steps=steps))
+        return runs if lazy else runs.collect()
+
+    def run(self, run_id: str) -> pl.DataFrame:
+        """One run, then its steps in tree order. The start of an id is enough."""
+        place = Filters(system=self.filters.system, workspace=self.filters.workspace)
+        return find_run(place.apply(self.table), run_id)
+
+    @overload
+    def logs(
+        self, run_id: str | None = None, *, level: str | None = None, lazy: Literal[False] = False
+    ) -> pl.DataFrame: ...
+    @overload
+    def logs(
+        self, run_id: str | None = None, *, level: str | None = None, lazy: Literal[True]
+    ) -> pl.LazyFrame: ...
+    def logs(
+        self, run_id: str | None = None, *, level: str | None = None, lazy: bool = False
+    ) -> pl.DataFrame | pl.LazyFrame:
+        """Log lines, oldest first: all of them, or those of one run and its steps."""
+        lines, runs = self.tables.lines, self.table
+        if run_id is not None:
+            tree = self.run(run_id)
+            runs = tree.lazy()
+            lines = lines.filter(pl.col("run_id").is_in(tree["run_id"].implode())).join(
+                runs, on=KEY, how="semi"
+            )
+        if level is not None:
+            lines = lines.filter(pl.col("level") == level.upper())
+        if self._is_past:
+            lines = lines.filter(pl.col("time") <= self.now)
+        found = select_lines(lines, runs, self.filters)
+        return found if lazy else found.collect()
+
+    def jobs(self) -> pl.DataFrame:
+        """A row per job, including pipelines that another one calls."""
+        return totals.jobs(self.filters.apply(totals.as_jobs(self.table), happened_at)).collect()
+
+    def summary(self) -> pl.DataFrame:
+        """One row of totals over the top-level runs."""
+        return totals.summary(select_runs(self.table, self.filters), self.table).collect()
+
+    def problems(self) -> pl.DataFrame:
+        """What was not read, or read with a doubt: `file`, `line`, `reason`, `severity`."""
+        cycles = self.tables.runs.filter(pl.col("note") == BROKEN_LINK).select(
+            "file", reason=pl.format("run {}: {}", "run_id", "note"), severity=pl.lit("warning")
+        )
+        problems = pl.concat([self.tables.problems, complete(cycles, PROBLEMS)])
+        return problems.unique().sort("file", "line", "reason").collect()
+
+    def files(self) -> pl.DataFrame:
+        """What was recognised: the number of `records` by `file`, `format` and `kind`."""
+        return self.tables.files.sort("file", "format", "kind").collect()

@@ -1,0 +1,85 @@
+"""Who hangs under whom: folded runs become a forest, with a row for every parent."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dilog.model.schema import KEY
+
+MAX_DEPTH = 64
+BROKEN_LINK = (
+    f"Its parent ids form a cycle or nest over {MAX_DEPTH} deep, so it is shown as a top-level run."
+)
+
+
+def forest(runs: pl.DataFrame) -> pl.DataFrame:
+    """Add `_id` (the row number), `_parent` (the parent's `_id`) and `depth`.
+
+    A run that is only mentioned stays if it has children. A parent of which nothing is known
+    gets an empty row.
+    """
+    runs = _without_stand_ins(_under_callers(runs))
+    proven = ~pl.col("mention")
+    runs = runs.with_row_index("_id").with_columns(_parent=_row_of(runs, "parent_run_id"))
+    kept = runs["mention"].not_().to_numpy().copy()
+    parents = runs["_parent"].fill_null(runs["_id"]).to_numpy()
+    while not kept[ancestors := parents[kept]].all():
+        kept[ancestors] = True
+    runs = runs.filter(kept)
+    absent = (
+        runs.filter(pl.col("parent_run_id").is_not_null() & pl.col("_parent").is_null())
+        .group_by("system", "scope", run_id="parent_run_id")
+        .agg(pl.col("steps_decide").max(), mention=proven.any())
+    )
+    runs = pl.concat([runs.drop("_id", "_parent"), absent], how="diagonal").with_row_index("_id")
+    return _with_depth(runs.with_columns(_parent=_row_of(runs, "parent_run_id")))
+
+
+def _row_of(runs: pl.DataFrame, column: str) -> pl.Series:
+    """For each run, the row number of the run that `column` names."""
+    rows = runs.select(KEY).with_row_index("_row")
+    wanted = runs.select("system", "scope", run_id=column)
+    return wanted.join(rows, on=KEY, how="left", maintain_order="left")["_row"]
+
+
+def _under_callers(runs: pl.DataFrame) -> pl.DataFrame:
+    if not runs["called_by"].count():
+        return runs
+    caller = pl.when(_row_of(runs, "called_by").is_not_null()).then("called_by")
+    return runs.with_columns(parent_run_id=pl.coalesce(caller, "parent_run_id"))
+
+
+def _without_stand_ins(runs: pl.DataFrame) -> pl.DataFrame:
+    if not runs["stand_in"].any():
+        return runs
+    stands_in = pl.col("stand_in").fill_null(False)
+    has_native = (~stands_in).any().over("system", "scope", "parent_run_id", "kind")
+    return runs.filter(~(stands_in & has_native & pl.col("parent_run_id").is_not_null()))
+
+
+def _with_depth(runs: pl.DataFrame) -> pl.DataFrame:
+    parents = runs["_parent"].cast(pl.Int64).fill_null(-1).to_numpy()
+    depth, top = _climb(parents)
+    cut = np.zeros(len(parents), bool)
+    cut[top[parents[top] >= 0]] = True  # a climb that ends below a root has ended inside a cycle
+    if cut.any():
+        depth, _ = _climb(np.where(cut, -1, parents))
+    cut |= (depth > 0) & (depth % MAX_DEPTH == 0)
+    is_cut = pl.lit(pl.Series(cut))
+    return runs.with_columns(
+        pl.when(~is_cut).then(pl.col("_parent", "parent_run_id")),
+        depth=pl.Series(depth % MAX_DEPTH),
+        note=pl.when(is_cut).then(pl.lit(BROKEN_LINK)).otherwise("note"),
+    )
+
+
+def _climb(parents: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Each row's distance to its root, and that root, by doubling the stride."""
+    depth = (parents >= 0).astype(np.int64)
+    top = np.where(parents >= 0, parents, np.arange(len(parents)))
+    for _ in range(len(parents).bit_length()):
+        further = depth[top]
+        if not further.any():
+            break
+        depth, top = depth + further, top[top]
+    return depth, top

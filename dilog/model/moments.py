@@ -1,0 +1,50 @@
+"""Moments and spans of time as users type them."""
+
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+from dilog.model.errors import DilogError
+
+Moment = str | date | datetime
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 86400}
+_PART = r"(\d{1,9}(?:\.\d+)?)\s*([smhdwy])\s*"
+
+
+def zone(name: str) -> ZoneInfo:
+    """The time zone of an IANA name."""
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError) as error:
+        raise DilogError(
+            f"{name!r} is not a time zone. Use a name such as Europe/London."
+        ) from error
+
+
+def span(text: str) -> timedelta:
+    """`90s`, `30m`, `1h 30m`, `7d`, `2w` or `1y`."""
+    if not re.fullmatch(f"(?:{_PART})+", text.strip()):
+        raise DilogError(f"{text!r} is not a length of time. Write it like 90s, 30m, 12h or 7d.")
+    seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))
+    return timedelta(seconds=min(seconds, 1000 * _SECONDS["y"]))
+
+
+def moment(value: Moment, now: datetime, timezone: str = "UTC", *, end: bool = False) -> datetime:
+    """A UTC time from `7d` (before `now`), a date or an ISO time, by default in `timezone`.
+
+    A date means its first instant, or with `end` the first instant after it.
+    """
+    if isinstance(value, str):
+        text = value.strip()
+        if re.fullmatch(f"(?:{_PART})+", text):
+            return now - span(text)
+        try:
+            value = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+        except ValueError as error:
+            raise DilogError(
+                f"{text!r} is not a time. Write it like 7d, 12h, 2026-03-01 or 2026-03-01T06:00."
+            ) from error
+    if not isinstance(value, datetime):
+        value = datetime.combine(value + timedelta(days=int(end and value < date.max)), time())
+    return (value if value.tzinfo else value.replace(tzinfo=zone(timezone))).astimezone(UTC)

@@ -1,0 +1,146 @@
+"""The columns of every table. docs/run-table.md explains them to users."""
+
+import polars as pl
+
+from dilog.model.status import STATUS
+
+Schema = dict[str, pl.DataType]
+
+TIME = pl.Datetime("us", "UTC")
+TEXT_MAP = pl.Map(pl.String, pl.String)
+_TEXT, _COUNT, _NUMBER, _FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
+
+KEY = ("system", "scope", "run_id")
+JOB = ("system", "workspace", "job")
+SERIES = (*JOB, "step", "item")
+MAPS = ("parameters", "outputs", "attributes")
+
+# What a parent takes as the sum over its children, unless the tool gave a figure for it.
+VOLUMES = (
+    "rows_read",
+    "rows_written",
+    "rows_inserted",
+    "rows_updated",
+    "rows_deleted",
+    "rows_rejected",
+    "bytes_read",
+    "bytes_written",
+    "null_values",
+    "transformed_values",
+    "total_values",
+)
+
+# What a reader may say about a run, and the run table keeps.
+FACTS: Schema = {
+    "workspace": _TEXT,
+    "application": _TEXT,
+    "parent_run_id": _TEXT,
+    "name": _TEXT,
+    "task_key": _TEXT,
+    "run_name": _TEXT,
+    "kind": _TEXT,
+    "item": _TEXT,
+    "status": STATUS,
+    "source_status": _TEXT,
+    "attempt": _COUNT,
+    "rerun_of": _TEXT,
+    "scheduled_at": TIME,
+    "next_scheduled_at": TIME,
+    "started_at": TIME,
+    "ended_at": TIME,
+    "first_log_at": TIME,
+    "last_log_at": TIME,
+    "duration_s": _NUMBER,
+    "queue_s": _NUMBER,
+    "first_byte_s": _NUMBER,
+    "transfer_s": _NUMBER,
+    "declared_s": _NUMBER,
+    **dict.fromkeys(VOLUMES, _COUNT),
+    "billing_units": _NUMBER,
+    "billing_unit": _TEXT,
+    "error_code": _TEXT,
+    "error_message": _TEXT,
+    "source": _TEXT,
+    "target": _TEXT,
+    "trigger": _TEXT,
+    "runtime": _TEXT,
+    "parallelism": _COUNT,
+    **dict.fromkeys(MAPS, TEXT_MAP),
+    "note": _TEXT,
+    "is_job": _FLAG,
+    "is_container": _FLAG,
+    "is_debug": _FLAG,
+    "is_partial": _FLAG,
+    "successes_only": _FLAG,
+    "file": _TEXT,
+}
+
+# What a reader tells the roll-up, and the run table does not keep.
+HINTS: Schema = {
+    # The facts are about a run, but do not prove that there is one: a trigger's record, say.
+    "mention": _FLAG,
+    # The step that started this run. It replaces parent_run_id when that step is known.
+    "called_by": _TEXT,
+    # The format logs no outcome for a parent.
+    "steps_decide": _FLAG,
+    # Counts only while no sibling of the same kind comes from a native log.
+    "stand_in": _FLAG,
+    # An error line. The first few stand in for the message of a failed run that reports none.
+    "error_hint": _TEXT,
+}
+
+# Of two values for one field, the one that ranks higher by these stands.
+RANK: Schema = {"final": _FLAG, "exactness": pl.Int8(), "observed_at": TIME}
+
+OBSERVATIONS: Schema = {**dict.fromkeys(KEY, _TEXT), **RANK, **HINTS, **FACTS}
+
+_RUN_COLUMNS: Schema = {
+    **FACTS,
+    **dict.fromkeys((*KEY, "root_run_id", "job", "step", "parent_name"), _TEXT),
+    **dict.fromkeys(("depth", "steps_succeeded", "steps_failed"), _COUNT),
+    **dict.fromkeys(("status_inferred", "is_leaf", "is_fault", "last_attempt"), _FLAG),
+    **dict.fromkeys(("failed_step", "failed_run_id"), _TEXT),
+    **dict.fromkeys(("steps_started_at", "steps_ended_at", "last_seen_at"), TIME),
+    "work_s": _NUMBER,
+}
+_LEADING = (
+    *("system", "workspace", "job", "step", "item", "run_id", "status", "started_at", "ended_at"),
+    *("duration_s", "work_s", "queue_s", *VOLUMES[:8], "steps_succeeded", "steps_failed"),
+    *("error_code", "error_message", "failed_step", "parent_run_id", "root_run_id", "depth"),
+)
+RUNS: Schema = {name: _RUN_COLUMNS[name] for name in (*_LEADING, *_RUN_COLUMNS)}
+
+LINES: Schema = {
+    "time": TIME,
+    "level": _TEXT,
+    "message": _TEXT,
+    **dict.fromkeys((*KEY, "record_id", "file"), _TEXT),
+}
+
+# severity: "error" (input was lost), "warning" (read, with a doubt) or "skipped" (not a run log).
+PROBLEMS: Schema = {"file": _TEXT, "line": _COUNT, "reason": _TEXT, "severity": _TEXT}
+
+FILES: Schema = {"file": _TEXT, "format": _TEXT, "kind": _TEXT, "records": _COUNT}
+
+
+# When a run happened, for ordering and date filters, even if its start is unknown.
+happened_at = pl.coalesce("started_at", "ended_at", "last_seen_at")
+
+
+def complete(frame: pl.LazyFrame, schema: Schema) -> pl.LazyFrame:
+    """Exactly the schema's columns, in its order and types; absent ones are null."""
+    present = frame.collect_schema()
+    return frame.with_columns(
+        pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in present
+    ).select(pl.col(name).cast(dtype) for name, dtype in schema.items())
+
+
+def stacked(frames: list[pl.DataFrame], schema: Schema) -> pl.DataFrame:
+    """One frame of many, with the columns that any has; the whole schema if all are empty."""
+    filled = [frame for frame in frames if frame.height]
+    return pl.concat(filled, how="diagonal") if filled else pl.DataFrame(schema=schema)
+
+
+def total(values: pl.Expr) -> pl.Expr:
+    """A sum that stays unknown, not 0, when every value is unknown."""
+    return pl.when(values.count() > 0).then(values.sum())

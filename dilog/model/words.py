@@ -1,0 +1,44 @@
+"""How figures read on screen and in sentences."""
+
+_SIZES = ("B", "KB", "MB", "GB", "TB", "PB")
+
+
+def duration(seconds: float | None) -> str:
+    """`0.4s`, `42s`, `4m 12s`, `3h 05m`, `2d 4h`; empty when unknown."""
+    if seconds is None:
+        return ""
+    if seconds < 0:
+        return "-" + duration(-seconds)
+    if seconds < 9.95:
+        return f"{seconds:.2g}s" if 0.01 <= seconds < 0.1 else f"{round(seconds, 1):g}s"
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{hours}h {minutes:02}m" if hours < 48 else f"{hours // 24}d {hours % 24}h"
+
+
+def size(count: float | None) -> str:
+    """`512 B`, `36.5 MB`, in powers of 1,000; empty when unknown."""
+    if count is None:
+        return ""
+    power = 0
+    while abs(count) >= 999.95 and power < len(_SIZES) - 1:
+        count, power = count / 1000, power + 1
+    return f"{count:.1f} {_SIZES[power]}" if power else f"{count:.0f} B"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """`1 run`, `1,204 runs`."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def label(column: str) -> str:
+    """A column's heading: `duration_s` reads `Duration`, `started_at` reads `Started`."""
+    words = column.removesuffix("_s").removesuffix("_at").removesuffix("_pct").replace("_", " ")
+    return {"work": "Step time", "error message": "Error"}.get(words, words.capitalize())
+
+
+def problem(file: str, line: int | None, reason: str) -> str:
+    """`logs/a.json:12: the JSON is cut off`."""
+    return f"{file}:{line}: {reason}" if line else f"{file}: {reason}"

@@ -1,0 +1,244 @@
+"""Azure Data Factory's pipeline, activity and trigger runs, whichever export they come in.
+
+Each export's reader renames its fields to the names used here.
+"""
+
+import polars as pl
+
+from dilog.model.items import named_value, stable
+from dilog.model.schema import TEXT_MAP, total
+from dilog.model.status import Status
+from dilog.readers.values import (
+    checked,
+    count,
+    filled,
+    instant,
+    number,
+    status,
+    text_map,
+    texts,
+    unless_placeholder,
+    unreadable,
+)
+
+SYSTEM = "adf"
+STATUSES = {
+    **dict.fromkeys(("queued", "waiting", "waitingondependency", "notstarted"), Status.QUEUED),
+    **dict.fromkeys(("inprogress", "canceling", "cancelling"), Status.RUNNING),
+    **dict.fromkeys(("succeeded", "completed"), Status.SUCCEEDED),
+    **dict.fromkeys(("failed", "timedout"), Status.FAILED),
+    **dict.fromkeys(("cancelled", "canceled"), Status.CANCELLED),
+    **dict.fromkeys(("skipped", "inactive", "deduped"), Status.SKIPPED),
+}
+KINDS = {
+    "Copy": "copy",
+    "ExecuteDataFlow": "data flow",
+    "SqlServerStoredProcedure": "SQL",
+    "Script": "SQL",
+}
+CONTAINERS = ["ForEach", "IfCondition", "Until", "Switch"]
+
+ERROR = pl.Struct(texts("errorCode", "message", "failureType"))
+_STORE = pl.Struct(texts("type"))
+_PHASES = pl.Struct(texts("queuingDuration", "timeToFirstByte", "transferDuration"))
+_SINK = pl.Struct(
+    {"rowsWritten": pl.String, "sources": pl.Map(pl.String, pl.Struct(texts("rowsRead")))}
+)
+OUTPUT = pl.Struct(
+    {
+        **texts("rowsRead", "rowsCopied", "rowsSkipped", "dataRead", "dataWritten", "filesRead"),
+        **texts("filesWritten", "copyDuration", "usedParallelCopies", "usedDataIntegrationUnits"),
+        **texts("usedCloudDataMovementUnits", "effectiveIntegrationRuntime", "pipelineRunId"),
+        "executionDetails": pl.List(
+            pl.Struct({"source": _STORE, "sink": _STORE, "detailedDurations": _PHASES})
+        ),
+        "billingReference": pl.Struct(
+            {"billableDuration": pl.List(pl.Struct(texts("duration", "unit")))}
+        ),
+        "runStatus": pl.Struct(
+            {"computeAcquisitionDuration": pl.String, "metrics": pl.Map(pl.String, _SINK)}
+        ),
+    }
+)
+
+Read = tuple[list[pl.DataFrame], list[pl.DataFrame]]
+"""Observations and problems."""
+
+_output, _each = pl.col("output").struct, pl.element()
+_resource = pl.col("resource").str.to_lowercase()
+_factory = _resource.str.extract(r"/(?:factories|workspaces)/([^/]+)")
+_started_at = unless_placeholder(instant(pl.col("start")))
+
+
+def pipeline_runs(records: pl.DataFrame) -> Read:
+    """Needs `run_id`, `name`, `status`, `observed_at`, `start`, `end`, `resource`, `is_debug`,
+    `group_id`, `execution_start`, `message`, `parameters` (a map) and the caller's `invoker_id`,
+    `invoker_name`, `invoker_type` and `invoker_run_id`.
+    """
+    records, problems = _usable(records)
+    run_id, group = pl.col("run_id"), pl.col("group_id").str.to_lowercase()
+    is_called = pl.col("invoker_run_id").is_not_null() | (
+        pl.col("invoker_type") == "PipelineActivity"
+    )
+    waited = unless_placeholder(instant(pl.col("execution_start"))) - _started_at
+    runs = records.select(
+        *_shared(),
+        kind=pl.lit("pipeline"),
+        is_job=True,
+        rerun_of=pl.when(group != run_id.str.to_lowercase()).then(filled(group)),
+        parent_run_id=filled(pl.col("invoker_run_id").str.to_lowercase()),
+        called_by=pl.when(is_called).then(pl.col("invoker_id").str.to_lowercase()),
+        queue_s=(waited.dt.total_microseconds() / 1e6).clip(0),
+        trigger=filled(pl.col("invoker_name")),
+        error_message=filled(pl.col("message")),
+        parameters="parameters",
+        attributes=text_map(
+            resource=_resource.str.extract(r"^(.+/(?:factories|workspaces)/[^/]+)"),
+            trigger_type=pl.col("invoker_type"),
+        ),
+    )
+    # A rerun from a failed activity skips the ones before it, and no record says whether it did.
+    return [
+        runs.with_columns(is_partial=pl.when(pl.col("rerun_of").is_not_null()).then(True))
+    ], problems
+
+
+def activity_runs(records: pl.DataFrame) -> Read:
+    """Needs `run_id`, `name`, `status`, `observed_at`, `start`, `end`, `resource`, `is_debug`,
+    `pipeline_run_id`, `pipeline_name`, `type`, `retries`, `output` (OUTPUT), `error` (ERROR) and
+    `user_properties` (a map).
+    """
+    records, problems = _usable(records)
+    error, properties = pl.col("error").struct, records["user_properties"]
+    source = named_value(properties, ("source", "source_table"))
+    target = named_value(
+        properties, ("destination", "target", "sink", "table", "table_name", "entity")
+    )
+    pipeline_run = filled(pl.col("pipeline_run_id").str.to_lowercase())
+    activities = records.select(
+        *_shared(),
+        *_figures(),
+        parent_run_id=pipeline_run,
+        kind=pl.col("type").replace(KINDS),
+        is_container=pl.col("type").is_in(CONTAINERS),
+        attempt=count(pl.col("retries")) + 1,
+        error_code=filled(error["errorCode"]),
+        error_message=filled(error["message"]),
+        source=source,
+        target=target,
+        item=stable(pl.coalesce(target, source)),
+        parameters="user_properties",
+        attributes=text_map(
+            failure_type=filled(error["failureType"]),
+            source_type=_output["executionDetails"].list.first().struct["source"].struct["type"],
+            sink_type=_output["executionDetails"].list.last().struct["sink"].struct["type"],
+        ),
+    )
+    pipelines = records.select(
+        "file",
+        "is_debug",
+        run_id=pipeline_run,
+        name="pipeline_name",
+        kind=pl.lit("pipeline"),
+        is_job=True,
+    )
+    children = records.filter(pl.col("type").is_in(["ExecutePipeline", "InvokePipeline"])).select(
+        "file",
+        run_id=_output["pipelineRunId"].str.to_lowercase(),
+        called_by=pl.col("run_id").str.to_lowercase(),
+    )
+    return [activities, _mentions(pipelines), _mentions(children)], problems
+
+
+def trigger_runs(records: pl.DataFrame) -> Read:
+    """Needs `name`, `scheduled_at` (a time) and `pipelines` (a map of name to run id)."""
+    started = records.select(
+        "file", "scheduled_at", trigger="name", run_id=pl.col("pipelines").map.values()
+    ).explode("run_id")
+    return [_mentions(started.with_columns(pl.col("run_id").str.to_lowercase()))], []
+
+
+def _mentions(facts: pl.DataFrame) -> pl.DataFrame:
+    return (
+        facts.drop_nulls("run_id")
+        .unique()
+        .with_columns(observed_at=None, exactness=0, mention=True)
+    )
+
+
+def _usable(records: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    records, rejected = checked(
+        records, {"the record has no run id": filled(pl.col("run_id")).is_null()}
+    )
+    times = (
+        unreadable(records, pl.lit(name), pl.col(name), instant(pl.col(name)))
+        for name in ("start", "end")
+    )
+    return records, [rejected, *times]
+
+
+def _shared() -> list[pl.Expr]:
+    """An unfinished run carries 1601 as its end."""
+    return [
+        pl.col("file", "name", "observed_at", "is_debug"),
+        pl.col("run_id").str.to_lowercase(),
+        _factory.alias("workspace"),
+        status(pl.col("status"), STATUSES),
+        pl.col("status").alias("source_status"),
+        _started_at.alias("started_at"),
+        unless_placeholder(instant(pl.col("end"))).alias("ended_at"),
+    ]
+
+
+def _figures() -> list[pl.Expr]:
+    """What Copy and data-flow activities report. An absent figure is unknown, not 0."""
+    flow = _output["runStatus"].struct
+    sinks = flow["metrics"].map.values()
+    # Each sink repeats the sources that feed it, so a source counts once by its name.
+    sources = sinks.list.eval(_each.struct["sources"].map.entries().explode()).list.drop_nulls()
+    by_size = sources.list.eval(
+        _each.sort_by(
+            count(_each.struct["value"].struct["rowsRead"]), descending=True, nulls_last=True
+        )
+    )
+    once = by_size.list.filter(_each.struct["key"].is_first_distinct())
+    billed = _output["billingReference"].struct["billableDuration"]
+
+    def summed(values: pl.Expr, value: pl.Expr) -> pl.Expr:
+        return values.list.eval(value).list.agg(total(_each))
+
+    def phase(name: str) -> pl.Expr:
+        return summed(
+            _output["executionDetails"], number(_each.struct["detailedDurations"].struct[name])
+        )
+
+    figures = {
+        "rows_read": pl.coalesce(
+            count(_output["rowsRead"]),
+            summed(once, count(_each.struct["value"].struct["rowsRead"])),
+        ),
+        "rows_written": pl.coalesce(
+            count(_output["rowsCopied"]), summed(sinks, count(_each.struct["rowsWritten"]))
+        ),
+        "rows_rejected": count(_output["rowsSkipped"]),
+        "bytes_read": count(_output["dataRead"]),
+        "bytes_written": count(_output["dataWritten"]),
+        "queue_s": pl.coalesce(
+            phase("queuingDuration"), number(flow["computeAcquisitionDuration"]) / 1000
+        ),
+        "first_byte_s": phase("timeToFirstByte"),
+        "transfer_s": phase("transferDuration"),
+        "parallelism": count(_output["usedParallelCopies"]),
+        "runtime": _output["effectiveIntegrationRuntime"],
+        "billing_units": summed(billed, number(_each.struct["duration"])),
+        "billing_unit": billed.list.first().struct["unit"],
+        "outputs": text_map(
+            copyDuration=_output["copyDuration"],
+            filesRead=_output["filesRead"],
+            filesWritten=_output["filesWritten"],
+            usedDataIntegrationUnits=pl.coalesce(
+                _output["usedDataIntegrationUnits"], _output["usedCloudDataMovementUnits"]
+            ),
+        ).cast(TEXT_MAP),
+    }
+    return [figure.alias(name) for name, figure in figures.items()]

@@ -1,0 +1,117 @@
+"""Azure Data Factory diagnostic logs: a record for each change of status."""
+
+import polars as pl
+
+from dilog.model.schema import TEXT_MAP
+from dilog.readers import adf
+from dilog.readers.format import Context, Format, Parsed, Record
+from dilog.readers.values import filled, instant, texts
+
+_PROPERTIES = pl.Struct(
+    {
+        "Message": pl.String,
+        "Parameters": TEXT_MAP,
+        "UserProperties": TEXT_MAP,
+        "TriggeredPipelines": TEXT_MAP,
+        "SystemParameters": pl.Struct(texts("ExecutionStart")),
+        "Predecessors": pl.List(pl.Struct(texts("Id", "Name", "InvokedByType", "PipelineRunId"))),
+        "Output": adf.OUTPUT,
+        "Error": adf.ERROR,
+    }
+)
+
+
+def _recognises(record: Record) -> bool:
+    """Any Azure resource log or metric, since a storage account mixes them with run logs."""
+    return (
+        "resourceId" in record
+        and "time" in record
+        and ("category" in record or "metricName" in record)
+    )
+
+
+def _read(records: pl.DataFrame, _: Context) -> Parsed:
+    category = pl.col("category")
+    kind = category.str.extract(r"^(?:Sandbox|Integration)?(Pipeline|Activity|Trigger)Runs$")
+    records = records.unnest("properties").with_columns(
+        kind=kind.str.to_lowercase(),
+        observed_at=instant(pl.col("time")),
+        resource="resourceId",
+        is_debug=category.str.starts_with("Sandbox"),
+    )
+    invoker = pl.col("Predecessors").list.first().struct
+    pipelines = records.filter(kind="pipeline").with_columns(
+        run_id="runId",
+        name="pipelineName",
+        group_id="groupId",
+        execution_start=pl.col("SystemParameters").struct["ExecutionStart"],
+        message="Message",
+        parameters="Parameters",
+        invoker_id=invoker["Id"],
+        invoker_name=invoker["Name"],
+        invoker_type=invoker["InvokedByType"],
+        invoker_run_id=invoker["PipelineRunId"],
+    )
+    activities = records.filter(kind="activity").with_columns(
+        run_id="activityRunId",
+        name="activityName",
+        pipeline_run_id="pipelineRunId",
+        pipeline_name="pipelineName",
+        type="activityType",
+        retries="activityRetryCount",
+        output="Output",
+        error="Error",
+        user_properties="UserProperties",
+    )
+    triggers = records.filter(kind="trigger").with_columns(
+        name="triggerName",
+        scheduled_at=instant(pl.col("Parameters").map.get("ScheduleTime")),
+        pipelines="TriggeredPipelines",
+    )
+    results = (
+        adf.pipeline_runs(pipelines),
+        adf.activity_runs(activities),
+        adf.trigger_runs(triggers),
+    )
+    return Parsed(
+        observations=[frame for observations, _ in results for frame in observations],
+        problems=[frame for _, problems in results for frame in problems],
+        kinds=records.select("file", kind=pl.col("kind") + " record"),
+        lines=_lines(records.drop_nulls("kind")),
+    )
+
+
+def _lines(records: pl.DataFrame) -> pl.DataFrame:
+    """Each change of status as a log line."""
+    error = filled(pl.coalesce(pl.col("Error").struct["message"], "Message"))
+    return records.select(
+        "file",
+        time="observed_at",
+        level=pl.col("level")
+        .str.to_uppercase()
+        .replace({"INFORMATIONAL": "INFO", "WARNING": "WARN"}),
+        message=pl.concat_str("operationName", error, separator=": ", ignore_nulls=True),
+        run_id=pl.coalesce(
+            "activityRunId", "runId", pl.col("TriggeredPipelines").map.values().list.first()
+        ).str.to_lowercase(),
+    )
+
+
+FORMAT = Format(
+    name="adf-diagnostics",
+    title="Azure Data Factory diagnostic logs",
+    system=adf.SYSTEM,
+    version=1,
+    recognises=_recognises,
+    fields={
+        **texts(
+            "time", "category", "level", "resourceId", "operationName", "status", "start", "end"
+        ),
+        **texts("runId", "groupId", "pipelineName", "pipelineRunId", "triggerName"),
+        **texts("activityRunId", "activityName", "activityType", "activityRetryCount"),
+        "properties": _PROPERTIES,
+    },
+    claims=pl.col("resourceId").is_not_null() & pl.col("time").is_not_null(),
+    read=_read,
+    envelopes=("records",),
+)

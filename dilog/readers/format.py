@@ -1,0 +1,94 @@
+"""What a reader is, what it is given and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
+
+import polars as pl
+
+from dilog.model.errors import DilogError
+from dilog.model.moments import zone
+from dilog.model.schema import Schema
+
+Record = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read one source. The store keeps these as JSON, and reads again when they change."""
+
+    timezone: str | None = None
+    """The zone of times that carry none."""
+
+    def __post_init__(self) -> None:
+        if self.timezone is not None:
+            zone(self.timezone)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """The options that dilog.toml sets for every source."""
+        return cls(timezone=settings.get("timezone"))
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """These options with some replaced."""
+        names = [option.name for option in fields(self)]
+        if unknown := set(changes) - set(names):
+            raise DilogError(
+                f"{min(unknown)!r} is not a reading option. Choose from {', '.join(names)}."
+            )
+        return replace(self, **changes)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a reader may need besides the records."""
+
+    options: Options
+    files: Sequence[str]
+    """The name of each file, by the number in the records' `file` column."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A reader's result. Every frame keeps the records' `file` column."""
+
+    observations: Sequence[pl.DataFrame]
+    """Columns of `schema.OBSERVATIONS`. Leave out what the format lacks; `run_id` is required."""
+
+    kinds: pl.DataFrame
+    """`file` and `kind`, a row per record: what it was, or null if it is about something else."""
+
+    lines: pl.DataFrame | None = None
+    """Columns of `schema.LINES`."""
+
+    problems: Sequence[pl.DataFrame] = field(default_factory=tuple)
+    """`file`, `line`, `reason`, and `severity` unless it is "error"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """A kind of JSON record."""
+
+    name: str
+    title: str
+    system: str
+    version: int
+    """Raise it when the same file would read differently: stores then read such files again."""
+
+    recognises: Callable[[Record], bool]
+    """Whether a parsed record is of this format."""
+
+    fields: Schema
+    """The fields to decode. Every leaf is a String; structs, lists and maps may nest."""
+
+    claims: pl.Expr
+    """`recognises`, on decoded fields. Other lines of the file are offered to the other formats."""
+
+    read: Callable[[pl.DataFrame, Context], Parsed]
+    """Turns records (`file`, `line` and the decoded fields) into observations."""
+
+    envelopes: tuple[str, ...] = ()
+    """Keys under which exports wrap these records."""
+
+    exactness: int = 2
+    """0 to 3. Where two formats tell of one run, the more exact one's values stand."""

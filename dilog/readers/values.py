@@ -1,0 +1,95 @@
+"""Typed values from the text that records hold."""
+
+import re
+from collections.abc import Mapping
+
+import polars as pl
+
+from dilog.model.schema import TEXT_MAP, TIME
+from dilog.model.status import STATUS, Status
+
+_ISO = "%Y-%m-%dT%H:%M:%S%.f"
+# Tools write the year 1, 1601 or 9999 for "not yet".
+_REAL_YEARS = (1971, 2999)
+
+
+def instant(text: pl.Expr) -> pl.Expr:
+    """An ISO time as UTC, which is assumed where it names no zone. Null if it is none."""
+    return text.map_batches(_instants, TIME, is_elementwise=True)
+
+
+def _instants(text: pl.Series) -> pl.Series:
+    def parsed(values: pl.Series, pattern: str) -> pl.Series:
+        times = values.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
+        return times.cast(TIME)
+
+    # Polars has a fast parser for patterns of fixed width, and machines write just one width.
+    has_space = " " in (text.drop_nulls().first() or "")  # type: ignore[operator]
+    times = parsed(text, "%Y-%m-%d %H:%M:%S.%3f" if has_space else "%Y-%m-%dT%H:%M:%S.%3fZ")
+    for pattern in (_ISO + "%#z", _ISO):
+        if times.null_count() == text.null_count():
+            break
+        rest = (times.is_null() & text.is_not_null()).arg_true()
+        times.scatter(rest, parsed(text.gather(rest).str.replace(" ", "T", literal=True), pattern))
+    return times
+
+
+def unless_placeholder(time: pl.Expr) -> pl.Expr:
+    """Null for the impossible years that stand for no time at all."""
+    return pl.when(time.dt.year().is_between(*_REAL_YEARS)).then(time)
+
+
+def number(text: pl.Expr) -> pl.Expr:
+    """A measure: null unless it is a finite number, zero or more. Tools write -1 for unknown."""
+    value = text.cast(pl.Float64, strict=False)
+    return pl.when(value.is_between(0, 2.0**63, closed="left")).then(value)
+
+
+def count(text: pl.Expr) -> pl.Expr:
+    """A whole measure, also when it is written `12.0` or `3.6E7`."""
+    exact = text.cast(pl.Int64, strict=False)
+    return pl.when(exact >= 0).then(exact).otherwise(number(text).round().cast(pl.Int64))
+
+
+def filled(text: pl.Expr) -> pl.Expr:
+    """Null for empty text."""
+    return pl.when(text != "").then(text)
+
+
+def status(word: pl.Expr, words: Mapping[str, Status]) -> pl.Expr:
+    """The status for a tool's word. `words` are lower case, without spaces or underscores."""
+
+    def looked_up(text: pl.Series) -> pl.Series:
+        seen = text.unique().drop_nulls()
+        meanings = [words.get(re.sub(r"[\s_-]", "", w.lower()), Status.UNKNOWN).value for w in seen]
+        return text.replace(seen, pl.Series(meanings, dtype=pl.String)).cast(STATUS)
+
+    return word.map_batches(looked_up, STATUS, is_elementwise=True)
+
+
+def text_map(**values: pl.Expr) -> pl.Expr:
+    """A map of those values that are not null."""
+    entries = pl.concat_list(
+        pl.struct(key=pl.lit(key), value=value.cast(pl.String)) for key, value in values.items()
+    )
+    return entries.list.filter(pl.element().struct["value"].is_not_null()).cast(TEXT_MAP)
+
+
+def checked(
+    records: pl.DataFrame, rules: Mapping[str, pl.Expr], severity: str = "error"
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Split records into the good ones and problems. `rules` map a reason to when it applies."""
+    reason = pl.coalesce(pl.when(broken).then(pl.lit(text)) for text, broken in rules.items())
+    reasons = records.select("file", "line", reason=reason, severity=pl.lit(severity))
+    return records.filter(reasons["reason"].is_null()), reasons.drop_nulls("reason")
+
+
+def unreadable(records: pl.DataFrame, name: pl.Expr, text: pl.Expr, value: pl.Expr) -> pl.DataFrame:
+    """A problem for each record whose field `name` holds `text` that gave no `value`."""
+    reason = pl.format("{} is '{}', which cannot be read", name, text.str.head(60))
+    return records.filter((text != "") & value.is_null()).select("file", "line", reason=reason)
+
+
+def texts(*names: str) -> dict[str, pl.DataType]:
+    """Fields to decode as text, for a `Format`."""
+    return dict.fromkeys(names, pl.String())

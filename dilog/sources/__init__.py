@@ -1,0 +1,1 @@
+"""Lists and fetches: files, object storage and uploads. Knows nothing of formats."""

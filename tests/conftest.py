@@ -1,0 +1,33 @@
+"""What every test shares: a clean environment, and no way out to a real cloud."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "DILOG_", "AZURE_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test",
+    AWS_SECRET_ACCESS_KEY="test",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    STREAMLIT_BROWSER_GATHER_USAGE_STATS="false",
+)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    """No test sees the dilog.toml or the store of the folder that pytest was started in."""
+    monkeypatch.chdir(tmp_path)
