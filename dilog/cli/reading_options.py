@@ -6,4 +6,24 @@ READING = [
     click.Option(
         ["--timezone"], metavar="ZONE", help="The zone of times that the SOURCEs give without one."
     ),
+    click.Option(
+        ["--day-order"],
+        type=click.Choice(["dmy", "mdy", "ymd"]),
+        help="How to read 03/04/26 in a table that cannot tell.",
+    ),
+    click.Option(
+        ["--decimal"],
+        type=click.Choice(["point", "comma"]),
+        help="The decimal mark of a table that cannot tell.",
+    ),
+    click.Option(
+        ["--duration-unit"],
+        type=click.Choice(["ms", "s", "min", "h", "d"]),
+        help="The unit of a duration whose header names none.",
+    ),
+    click.Option(
+        ["--repository"],
+        metavar="LABEL",
+        help="Keep these run numbers apart from those of another ODI repository or run table.",
+    ),
 ]

@@ -13,7 +13,7 @@ import polars as pl
 from dilog.model.schema import FILES, LINES, OBSERVATIONS, PROBLEMS, RANK, Schema, complete, stacked
 from dilog.model.secrets import without_secrets
 from dilog.model.status import is_finished
-from dilog.readers import format_of
+from dilog.readers import FORMATS, format_of
 from dilog.readers.documents import find_records
 from dilog.readers.format import Context, Format, Options
 from dilog.readers.pending import Pending
@@ -30,6 +30,11 @@ from dilog.readers.unpacking import (
 _RECORDS_PER_READ = 100_000
 _LONG_LINE = f"the line is longer than {MAX_LINE >> 20} MB"
 _LONG_DOCUMENT = f"the document is larger than {MAX_DOCUMENT >> 20} MB; split it"
+
+
+def versions() -> dict[str, int]:
+    """The version of every format, by its name."""
+    return {known.name: known.version for known in FORMATS}
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,12 @@ from dilog.model.schema import Schema
 
 Record = Mapping[str, Any]
 
+CHOICES = {
+    "day_order": ("dmy", "mdy", "ymd"),
+    "decimal": ("point", "comma"),
+    "duration_unit": ("ms", "s", "min", "h", "d"),
+}
+
 
 @dataclass(frozen=True)
 class Options:
@@ -20,14 +26,34 @@ class Options:
     timezone: str | None = None
     """The zone of times that carry none."""
 
+    day_order: str | None = None
+    """`dmy`, `mdy` or `ymd`: how to read 03/04/26 in a file that cannot tell."""
+
+    decimal: str | None = None
+    """`point` or `comma`: how to read 1.234 in a file that cannot tell."""
+
+    duration_unit: str | None = None
+    """The unit of a duration whose header names none."""
+
+    repository: str | None = None
+    """A label that keeps this source's run numbers apart from those of another."""
+
+    mappings: Sequence[Mapping[str, Any]] = field(default=(), hash=False)
+    """The `[[mappings]]` of dilog.toml."""
+
     def __post_init__(self) -> None:
         if self.timezone is not None:
             zone(self.timezone)
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                raise DilogError(f"{value!r} is not a {name}. Choose from {', '.join(choices)}.")
+        object.__setattr__(self, "mappings", tuple(self.mappings))
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
         """The options that dilog.toml sets for every source."""
-        return cls(timezone=settings.get("timezone"))
+        shared = ("timezone", "day_order", "decimal", "mappings")
+        return cls(**{name: settings[name] for name in shared if name in settings})
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """These options with some replaced."""
