@@ -1,7 +1,126 @@
 """What failed, and why."""
 
-from dilog.history.base import HistoryBase
+from dataclasses import replace
+
+import polars as pl
+
+from dilog.analysis import bursts, causes, outcomes, trouble
+from dilog.analysis.causes_text import with_causes
+from dilog.analysis.totals import as_jobs
+from dilog.history.consumption import ConsumptionQuestions
+from dilog.model.errors import DilogError
+from dilog.model.schema import SERIES, happened_at
+
+_EACH = (
+    *("failed_at", *SERIES, "run_id", "cause_id", "code", "cause", "field", "outcome"),
+    *("recovered_at", "recover_s", "recovered_run_id", "lost_s", "burst_id", "status"),
+    *("job_status", "attempt", "was_retried", "started_at", "duration_s", "error_code"),
+    *("error_message", "root_run_id", "environment", "application", "kind", "trigger", "is_debug"),
+)
+_OUTAGE = (
+    *("outcome", "failed_runs", "first_failed_at", "last_failed_at", "recovered_at", "recover_s"),
+    *("failed_step", "cause_id", "code", "cause", "error_message", "burst_id", "run_id"),
+    *("first_run_id", "failed_run_id", "recovered_run_id", "called_by", "environment"),
+    *("application", "trigger"),
+)
 
 
-class FailureQuestions(HistoryBase):
-    """What failed, and why."""
+class FailureQuestions(ConsumptionQuestions):
+    """What failed, why, and what became of it."""
+
+    def failures(
+        self, *, each: bool = False, by: str | None = None, cause: str | None = None
+    ) -> pl.DataFrame:
+        """A row per cause, those that need attention first; with `each`, per failure, newest first.
+
+        `by` gives a row per `job`, `step`, `item`, `code`, `field`, `hour`, `day` or `outcome`
+        instead. `cause` keeps the failures of one `cause_id`; its start is enough. A cause's
+        `first_at`, `is_new`, `trend` and `recent_failures` are of the whole history.
+        """
+        if each and by:
+            raise DilogError("Ask for each failure or for a breakdown, not both.")
+        faults = self._shown(self._faults(), pl.col("failed_at"))
+        if cause is not None:
+            faults = faults.filter(cause_id=self._cause_id(cause))
+        if each:
+            return faults.select(_EACH).reverse()
+        if by not in (None, "cause"):
+            return causes.breakdown(faults, str(by), self.settings.display_timezone)
+        standing = self._once(
+            "causes", lambda: causes.standing(self._faults(), self.table, self.now)
+        )
+        return causes.causes(faults, standing)
+
+    def outcomes(self) -> pl.DataFrame:
+        """A row per job and item that has failed: its `state` (failed or resolved) and latest outage."""
+        return outcomes.by_pipeline(self._outages()).select(
+            *outcomes.PIPELINE,
+            "state",
+            *_OUTAGE[:6],
+            "outages",
+            "all_failed_runs",
+            "median_recover_s",
+            *_OUTAGE[6:],
+        )
+
+    def outages(self) -> pl.DataFrame:
+        """A row per unbroken series of failed runs of a job and item, newest first."""
+        return self._outages().select(*outcomes.PIPELINE, *_OUTAGE).reverse()
+
+    def pipelines(self) -> pl.DataFrame:
+        """One row: the active, failed and resolved pipelines, and the time to recover."""
+        job_runs = replace(self.filters, status=()).apply(as_jobs(self.table), happened_at)
+        return outcomes.pipeline_counts(job_runs, self._outages())
+
+    def bursts(self) -> pl.DataFrame:
+        """A row per burst, newest first. It is shown whole if any of its failures matches."""
+        members = self._faults().drop_nulls("burst_id")
+        shown = self._shown(members, pl.col("failed_at"))
+        return bursts.bursts(members.filter(pl.col("burst_id").is_in(shown["burst_id"].implode())))
+
+    def trouble(self) -> pl.DataFrame:
+        """Hidden trouble: retries, successes over failed steps, lost runs and runs far overdue."""
+        found = self._once("trouble", lambda: trouble.trouble(self.table, self._faults(), self.now))
+        return self._overlapping(
+            found,
+            pl.col("first_at"),
+            pl.when(pl.col("trouble") != trouble.RUNNING_LONG).then("last_at"),
+        )
+
+    def _faults(self) -> pl.DataFrame:
+        def find() -> pl.DataFrame:
+            faults = with_causes(outcomes.faults(self.table))
+            return bursts.with_bursts(faults.drop("attributes"), self.table)
+
+        return self._once("faults", find)
+
+    def _outages(self) -> pl.DataFrame:
+        def find() -> pl.DataFrame:
+            fault = ("system", "scope", "failed_run_id")
+            why = self._faults().select(
+                *fault[:2], "cause_id", "code", "cause", "burst_id", failed_run_id="run_id"
+            )
+            return outcomes.outages(self.table).join(
+                why, on=fault, how="left", maintain_order="left"
+            )
+
+        return self._overlapping(
+            self._once("outages", find), pl.col("first_failed_at"), pl.col("recovered_at")
+        )
+
+    def _overlapping(self, rows: pl.DataFrame, start: pl.Expr, end: pl.Expr) -> pl.DataFrame:
+        """The rows that match and whose time reaches into the chosen dates. No `end` means now."""
+        if self.filters.since:
+            rows = rows.filter((end >= self.filters.since).fill_null(True))
+        if self.filters.until:
+            rows = rows.filter(start < self.filters.until)
+        return self._shown(rows)
+
+    def _cause_id(self, start: str) -> str:
+        ids = self._faults()["cause_id"].unique().sort()
+        found = ids.filter(ids.str.starts_with(start.lower()))
+        if found.is_empty() or not start:
+            raise DilogError(f"No cause has the id {start!r}. `dilog failures` lists them.")
+        if found.len() > 1:
+            raise DilogError(f"More than one cause matches {start!r}: {', '.join(found.head(6))}.")
+        return str(found.item())

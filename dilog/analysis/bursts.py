@@ -1,0 +1,117 @@
+"""Bursts: several jobs that begin to fail together, far more of them than chance explains."""
+
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+
+from dilog.analysis.outcomes import STILL_FAILING, key_of, series_key
+from dilog.model.schema import JOB, happened_at, total
+
+MIN_JOBS = 3
+_WINDOWS = (timedelta(minutes=15), timedelta(hours=1))
+# Bursts that chance alone may yield in a whole history, for each of the tests.
+_FALSE_ALARMS = 0.02
+# A short history is taken to have begun with this many runs, and half a failure among them.
+_PRIOR_RUNS, _PRIOR_FAILURES = 100, 0.5
+
+_at = pl.col("failed_at")
+
+
+def with_bursts(faults: pl.DataFrame, runs: pl.LazyFrame) -> pl.DataFrame:
+    """Add `burst_id` to failures that are in order of time. A job's repeats stay in its burst."""
+    faults = faults.with_columns(_spell=key_of(series_key, "cause_id", "recovered_run_id"))
+    onsets = (
+        faults.filter(~pl.col("is_debug"), _at.is_not_null())
+        .filter(pl.col("_spell").is_first_distinct())
+        .select("_spell", "failed_at", _job=key_of(*JOB), _cause=key_of("cause_id"), _any=pl.lit(0))
+    )
+    times = (
+        runs.filter(pl.col("depth") == 0, ~pl.col("is_debug"), happened_at.is_not_null())
+        .select(start=happened_at, end=pl.coalesce("ended_at", "last_seen_at", "started_at"))
+        .select(pl.all().sort())
+        .collect()
+    )
+    crowded = pl.concat(
+        _crowded(onsets, times, scope, window)
+        for scope in ("_cause", "_any")
+        for window in _WINDOWS
+    )
+    is_first = (_at.diff() > max(_WINDOWS)).fill_null(True)
+    members = (
+        crowded.unique()
+        .sort("failed_at")
+        .select(
+            "_spell",
+            burst_id=pl.when(is_first).then(_at).forward_fill().dt.to_string("%Y%m%dT%H%M%SZ"),
+        )
+    )
+    return faults.join(members, on="_spell", how="left", maintain_order="left").drop("_spell")
+
+
+def _crowded(
+    onsets: pl.DataFrame, times: pl.DataFrame, scope: str, window: timedelta
+) -> pl.DataFrame:
+    """The onsets inside any window in which too many jobs of one `scope` began to fail."""
+    is_new_job = (_at.diff().over(scope, "_job") > window).fill_null(True).cast(pl.Int64)
+    counted = onsets.with_columns(_new=is_new_job).with_columns(
+        _jobs=pl.col("_new").rolling_sum_by("failed_at", window, closed="both").over(scope),
+        _in_all=pl.col("_new").sum().over(scope),
+    )
+    found = counted.filter(pl.col("_jobs") >= MIN_JOBS)
+    started = times["start"].search_sorted(found["failed_at"], "right").cast(pl.Int64)
+    over = times["end"].search_sorted(found["failed_at"] - window, "left").cast(pl.Int64)
+    jobs = found["_jobs"].to_numpy()
+    running = np.maximum((started - over).to_numpy(), jobs)
+    usual_rate = (found["_in_all"].to_numpy() - jobs + _PRIOR_FAILURES) / (
+        np.maximum(times.height - running, 0) + _PRIOR_RUNS
+    )
+    # Each window ends on a failure, so chance has only the others to explain.
+    others, expected = jobs - 1, running * usual_rate
+    log_chance = (
+        others * (1 + np.log(expected / others)) - expected - np.log(2 * np.pi * others) / 2
+    )
+    is_burst = (others > 2 * expected) & (
+        log_chance < np.log(_FALSE_ALARMS / max(onsets.height, 1))
+    )
+    ends = found.filter(is_burst).select(scope, _end="failed_at")
+    return (
+        onsets.join_asof(
+            ends,
+            left_on="failed_at",
+            right_on="_end",
+            by=scope,
+            strategy="forward",
+            tolerance=window,
+            check_sortedness=False,
+        )
+        .drop_nulls("_end")
+        .select("_spell", "failed_at")
+    )
+
+
+def bursts(faults: pl.DataFrame) -> pl.DataFrame:
+    """A row per burst, newest first, named after the cause that hit most jobs."""
+    job, is_open = key_of(*JOB), pl.col("outcome") == STILL_FAILING
+    members = faults.drop_nulls("burst_id")
+    reach = job.n_unique().over("burst_id", "cause_id")
+    return (
+        members.sort(reach, descending=True, maintain_order=True)
+        .group_by("burst_id")
+        .agg(
+            started_at=_at.min(),
+            last_failed_at=_at.max(),
+            jobs=job.n_unique(),
+            failures=pl.len(),
+            jobs_still_failing=job.filter(is_open).n_unique(),
+            recovered_at=pl.when(~is_open.any()).then(pl.col("recovered_at").max()),
+            lost_s=total(pl.col("lost_s")),
+            causes=pl.col("cause_id").n_unique(),
+            cause_id=pl.col("cause_id").first(),
+            code=pl.col("code").first(),
+            cause=pl.col("cause").first(),
+            job_names=pl.col("job").unique().sort(),
+            systems=pl.col("system").unique().sort(),
+        )
+        .sort("burst_id", descending=True)
+    )

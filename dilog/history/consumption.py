@@ -1,0 +1,50 @@
+"""What the runs used."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import polars as pl
+
+from dilog.analysis import consumption
+from dilog.analysis.outcomes import root_key
+from dilog.analysis.search import Filters, select_runs
+from dilog.history.base import HistoryBase
+
+
+class ConsumptionQuestions(HistoryBase):
+    """Time, volume, billing units and concurrency."""
+
+    def consumption(
+        self, by: str | Iterable[str] | None = "job", *, period: str | None = None
+    ) -> pl.DataFrame:
+        """Runs, hours, rows, bytes and billing units, with a `billed_` column for each unit.
+
+        `by` takes `system`, `environment`, `workspace`, `application`, `job`, `trigger`, several
+        of them or None; `period` takes `hour`, `day`, `week`, `month` or `year`.
+        """
+        return consumption.consumption(
+            self._counted_once(self.filters),
+            Filters(job=self.filters.job).apply(self.table),
+            [by] if isinstance(by, str) else list(by or ()),
+            period,
+            self.settings.display_timezone,
+        )
+
+    def concurrency(self, period: str | None = None, *, steps: bool = False) -> pl.DataFrame:
+        """The `peak` and `average` number of runs under way in each period; with `steps`, of leaf steps."""
+        any_time = replace(self.filters, since=None, until=None)
+        runs = (
+            any_time.apply(self.table.filter("is_leaf")) if steps else self._counted_once(any_time)
+        )
+        spans = consumption.busy_spans(runs, self.now, self.filters.since, self.filters.until)
+        return consumption.concurrency(spans, period, self.settings.display_timezone)
+
+    def _counted_once(self, filters: Filters) -> pl.LazyFrame:
+        """Top-level runs, and runs of a chosen job that are not already part of a chosen run."""
+        runs = select_runs(self.table, filters)
+        if not filters.job:
+            return runs
+        depth = pl.col("depth")
+        return runs.filter(depth == depth.min().over(root_key)).with_columns(
+            job=pl.when(depth > 0).then("name").otherwise("job")
+        )
