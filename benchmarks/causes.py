@@ -1,0 +1,116 @@
+"""Grouping by cause, beside drain3, on labelled messages: `python -m benchmarks.causes`.
+
+A message is wrongly grouped unless its group holds exactly the messages of its kind, which is the
+"grouping accuracy" of the log-parsing literature. drain3 gets the code before the text, its usual
+masks, and the best of several settings for each set, chosen with the labels.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.causes_messages import generate, kinds_of
+from benchmarks.harness import prepared, print_table, time_call
+from dilog.analysis.causes_text import with_causes
+
+ORDERS = 3
+
+_DRAIN = """
+import json, sys, time
+from drain3 import TemplateMiner
+from drain3.masking import MaskingInstruction
+from drain3.template_miner_config import TemplateMinerConfig
+
+MASKS = [r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", r"\\d+(\\.\\d+){3}", r"0x[0-9a-fA-F]+",
+         r"(?<![A-Za-z0-9])[-+]?\\d+(?![A-Za-z0-9])"]
+messages, results = json.load(sys.stdin), []
+for masks, similarity, depth in [([], 0.4, 4)] + [(MASKS, s, d) for s in (0.4, 0.6, 0.8) for d in (4, 6)]:
+    config = TemplateMinerConfig()
+    config.drain_sim_th, config.drain_depth = similarity, depth
+    config.masking_instructions = [MaskingInstruction(mask, "X") for mask in masks]
+    miner, started = TemplateMiner(config=config), time.perf_counter()
+    groups = [miner.add_log_message(message)["cluster_id"] for message in messages]
+    results.append((groups, time.perf_counter() - started))
+json.dump(results, sys.stdout)
+"""
+
+
+def wrongly_grouped(labels: pl.Series, groups: pl.Series) -> int:
+    both = pl.len().over("label", "group")
+    is_right = (both == pl.len().over("label")) & (both == pl.len().over("group"))
+    return pl.DataFrame({"label": labels, "group": groups}).filter(~is_right).height
+
+
+def _drain(messages: pl.DataFrame) -> list[tuple[int, float]]:
+    """Wrong messages and seconds for each setting; the first is drain3's default."""
+
+    def install(folder: Path) -> None:
+        venv.create(folder / "pip", with_pip=True)
+        python = next((folder / "pip").glob("*/python*"))
+        subprocess.run(
+            [python, "-m", "pip", "install", "-q", "--target", folder, "drain3==0.9.11"], check=True
+        )
+
+    texts = messages.select(
+        pl.concat_str("error_code", "error_message", separator=" ", ignore_nulls=True)
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", _DRAIN],
+        cwd=prepared("drain3", install),
+        input=json.dumps(texts.to_series().to_list()),
+        stdout=subprocess.PIPE,
+        text=True,
+        check=True,
+    )
+    return [
+        (wrongly_grouped(messages["label"], pl.Series(g)), s) for g, s in json.loads(done.stdout)
+    ]
+
+
+def _compared(name: str, messages: pl.DataFrame) -> list:
+    def spread(counts: list[int]) -> str:
+        low, high = min(counts), max(counts)
+        return f"{low:,}" if low == high else f"{low:,} to {high:,}"
+
+    orders = [messages.sample(fraction=1, shuffle=True, seed=seed) for seed in range(ORDERS)]
+    ours = [wrongly_grouped(rows["label"], with_causes(rows)["cause_id"]) for rows in orders]
+    theirs = [_drain(rows) for rows in orders]
+    return [
+        name,
+        messages["label"].n_unique(),
+        f"{messages.height:,}",
+        spread(ours),
+        spread([results[0][0] for results in theirs]),
+        spread([min(results)[0] for results in theirs]),
+        time_call(lambda: with_causes(messages)),
+        f"{min(min(results)[1] for results in theirs):.2f} s",
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("loghub", nargs="*", type=Path, help="CSV files with Content and EventId")
+    tuning, held_out = kinds_of("tuning"), kinds_of("held_out")
+    sets = {
+        "tuning": generate(tuning),
+        "held out": generate(held_out),
+        "both": generate(tuning + held_out),
+    }
+    for file in parser.parse_args().loghub:
+        sets[file.stem] = pl.read_csv(file, infer_schema=False).select(
+            label="EventId", error_code=pl.lit(None, pl.String), error_message="Content"
+        )
+    wrong = ["dilog wrong", "drain3 wrong, default", "drain3 wrong, best"]
+    print_table(
+        ["Set", "Kinds", "Messages", *wrong, "dilog time", "drain3 time"],
+        [_compared(name, messages) for name, messages in sets.items()],
+    )
+
+
+if __name__ == "__main__":
+    main()
