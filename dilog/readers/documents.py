@@ -26,6 +26,7 @@ class Found:
     records: dict[Format, list[tuple[int, bytes]]] = field(default_factory=dict)
     faults: list[tuple[int, str]] = field(default_factory=list)
     foreign: list[tuple[int, str]] = field(default_factory=list)
+    warnings: list[tuple[int, str]] = field(default_factory=list)
     is_empty_export: bool = False
 
 
