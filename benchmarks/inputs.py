@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.harness import prepared
+from dilog.demo import write_oci_logs
 from dilog.history import History
 from dilog.history.base import Tables
 from dilog.model.rollup import run_table
@@ -40,6 +41,15 @@ ERRORS = [
     ("DF-Executor-OutOfMemoryError", "Job failed at sink '{}': out of memory in stage {}"),
     (None, "Database Error in model {}\n  division by zero at line {}"),
 ]
+
+
+def oci_logs(lines: int, files: int) -> Path:
+    """A folder of exactly `files` Connector Hub objects, with about `lines` lines in all."""
+
+    def write(folder: Path) -> None:
+        write_oci_logs(folder, lines, files, end=END)
+
+    return prepared(f"oci-{lines}-{files}", write) / "oci"
 
 
 def large_observations(runs: int = 1_000_000, jobs: int = 5_000, seed: int = 0) -> pl.DataFrame:
