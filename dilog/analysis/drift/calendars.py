@@ -1,0 +1,115 @@
+"""Weekday, hour and month-end effects, where a history shows them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dilog.analysis.drift.panel import (
+    REAL,
+    Flags,
+    Floats,
+    Whole,
+    aligned,
+    mean,
+    moving_median,
+    spread,
+)
+
+EFFECTS = ("hour", "weekday", "month-end")
+MONTH_EDGE_DAYS = 3
+_LEVELS = (24, 7, 2 * MONTH_EDGE_DAYS + 1)
+_FAR = 64.0  # beyond any difference of logarithms
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """When the runs of a panel started. `levels` follows EFFECTS; month-end 0 is any other day."""
+
+    real: Flags
+    days_back: Whole
+    opens_day: Flags
+    levels: tuple[Whole, ...]
+
+    @classmethod
+    def of(cls, real: Flags, day: Whole, levels: tuple[Whole, ...]) -> "Calendar":
+        """From each run's day number and its level in each effect."""
+        opens = real.copy()
+        opens[:, 1:] &= (day[:, 1:] != day[:, :-1]) | ~real[:, :-1]
+        passed = np.cumsum(opens, axis=1)
+        return cls(real, passed[:, -1:] - np.maximum(passed, 1), opens, levels)
+
+    def local_level(self, values: Floats) -> Floats:
+        """The median of the seven days around each run: it follows drift, but not the calendar."""
+        days = self.days_back[:, 0] + 1
+        place, _ = aligned(days)
+        by_day = np.take_along_axis(self._day_means(values), days[:, None] - 1 - place, 1)
+        return np.take_along_axis(moving_median(by_day, 3)[:, ::-1], self.days_back, 1)
+
+    def effects(self, deviations: Floats) -> tuple[Floats, Flags]:
+        """The part of the deviations that recurs with the calendar, and which EFFECTS showed."""
+        hours, *of_days = self.levels
+        total, shown = _effect(deviations, hours, _LEVELS[0], self.real)
+        found, rest = [shown], deviations - total
+        # A day's runs share their luck, so each day counts once towards the effect of a day.
+        if (self.opens_day != self.real).any():
+            rest = np.take_along_axis(self._day_means(rest), self.days_back, 1)
+        for levels, count in zip(of_days, _LEVELS[1:], strict=True):
+            effect, shown = _effect(rest, levels, count, self.opens_day)
+            total, rest = total + effect, rest - effect
+            found.append(shown)
+        return total, np.stack(found, axis=1)
+
+    def _day_means(self, values: Floats) -> Floats:
+        days = int(self.days_back.max()) + 1
+        cells = self.days_back + days * np.arange(len(values))[:, None]
+        sums = _totals(cells, values * self.real, days)
+        return (sums / np.maximum(_totals(cells, self.real, days), 1)).astype(REAL)
+
+
+def _totals(cells: Whole, values: Floats | Flags, count: int) -> Floats:
+    totals = np.bincount(cells.ravel(), values.ravel(), len(cells) * count)
+    return totals.reshape(-1, count).astype(REAL)
+
+
+def _effect(values: Floats, levels: Whole, count: int, counted: Flags) -> tuple[Floats, Flags]:
+    """A robust one-way analysis of variance, its level means shrunk by empirical Bayes."""
+    if (levels == levels[:, -1:]).all():
+        return np.zeros_like(values), np.zeros(len(values), bool)
+    cells = levels + count * np.arange(len(values))[:, None]
+    sizes = _totals(cells, counted, count)
+    centres = _cautious_medians(values, levels, sizes.astype(int), counted)
+    rest = values - centres.ravel()[cells]
+    samples, groups = sizes.sum(1), (sizes > 1).sum(1)
+    inflation = np.sqrt(samples / np.maximum(samples - groups, 1)).astype(REAL)
+    limit = (3 * inflation * spread(rest, counted) + 0.01)[:, None]
+    rest = np.clip(rest, -limit, limit)
+    shift = _totals(cells, rest * counted, count) / np.maximum(sizes, 1)
+    noise = mean((rest - shift.ravel()[cells]) ** 2, counted) * inflation**2 + 1e-6
+
+    sizes = np.where(sizes > 1, sizes, 0)
+    centres = centres + shift
+    centres -= mean(centres, sizes)[:, None]
+    freedom = np.maximum(groups - 1, 1)
+    ratio = (sizes * centres**2).sum(1) / noise / freedom
+    shown = (groups > 1) & _is_significant(ratio, freedom, np.maximum(samples - groups, 1))
+    signal = np.maximum(mean(centres**2 - noise[:, None] / np.maximum(sizes, 1), sizes > 0), 0)
+    trust = sizes * (signal * shown)[:, None]
+    return (centres * trust / (trust + noise[:, None])).astype(REAL).ravel()[cells], shown
+
+
+def _cautious_medians(values: Floats, levels: Whole, sizes: Whole, counted: Flags) -> Floats:
+    """Each level's median; of two middle values the one nearer 0, so once is never a pattern."""
+    keys = np.sort(np.where(counted, values + REAL(_FAR) * levels.astype(REAL), _FAR**2), axis=1)
+    first, offset = np.cumsum(sizes, axis=1) - sizes, _FAR * np.arange(sizes.shape[1], dtype=REAL)
+    low, high = (
+        np.take_along_axis(keys, np.minimum(first + middle, keys.shape[1] - 1), 1) - offset
+        for middle in ((sizes - 1) // 2, sizes // 2)
+    )
+    return np.where(sizes > 1, np.clip(0, low, high), 0)
+
+
+def _is_significant(ratio: Floats, between: Whole, within: Floats) -> Flags:
+    """An F test at the 0.5% level, by Paulson's normal approximation."""
+    root, a, b = np.cbrt(ratio), 2 / (9 * between), 2 / (9 * within)
+    passed: Flags = ((1 - b) * root - (1 - a)) / np.sqrt(b * root**2 + a) > 2.58
+    return passed

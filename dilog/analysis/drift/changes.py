@@ -1,0 +1,229 @@
+"""Where the level of a series changes: a stepwise search over steps, spells and ramps."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dilog.analysis.drift.panel import REAL, Floats, Whole, pick, sums_to_end
+from dilog.analysis.drift.regression import (
+    CHANGE_PRECISION,
+    UNUSED,
+    Problem,
+    Rows,
+    Solution,
+    deviance,
+    solve,
+    whiten,
+)
+
+MAX_CHANGES = 12
+_SHORTEST_LEVEL, _SHORTEST_RAMP = 3, 15
+# A change must lower the deviance by 2 log(runs), Schwarz's price for a size and a place, plus
+# this. Ramps from neighbouring runs are nearly alike, so noise has fewer chances to resemble one.
+_STEP_COST, _RAMP_COST, _LEVELLED_RAMP_COST = 3.0, 0.5, 7.0
+
+
+@dataclass
+class Changes(Rows):
+    """The changes of each series in order of time, with the noise and the score that they leave."""
+
+    start: Whole
+    end: Whole
+    correlation: Floats
+    score: Floats
+
+    @classmethod
+    def none(cls, series: int) -> Self:
+        """No change anywhere."""
+        unused = np.full((series, MAX_CHANGES), UNUSED)
+        return cls(unused, unused.copy(), np.zeros(series), np.full(series, np.inf))
+
+    @property
+    def count(self) -> Whole:
+        """How many changes each series has."""
+        count: Whole = (self.start < UNUSED).sum(1)
+        return count
+
+    def solved(self, problem: Problem) -> Solution:
+        """The regression on these changes."""
+        used = int(self.count.max(initial=0))
+        return solve(problem, self.start[:, :used], self.end[:, :used], self.correlation)
+
+    def replaced(self, slot: int | Whole, start: Whole | int, end: Whole | int) -> Self:
+        """A copy with another change in one place. The last place is free unless all are taken."""
+        starts, ends, rows = self.start.copy(), self.end.copy(), np.arange(len(self.start))
+        starts[rows, slot], ends[rows, slot] = start, end
+        order = np.argsort(starts, axis=1, kind="stable")
+        starts, ends = (np.take_along_axis(part, order, 1) for part in (starts, ends))
+        return type(self)(starts, ends, self.correlation, self.score)
+
+    def keep_better(self, rows: Whole, rivals: Self, margin: float = 1e-3) -> Whole:
+        """Adopt the rivals for these rows where they score better. Returns those rows."""
+        wins = rivals.score < self.score[rows] - margin
+        for name in ("start", "end", "correlation", "score"):
+            getattr(self, name)[rows[wins]] = getattr(rivals, name)[wins]
+        return rows[wins]
+
+
+def search(problem: Problem, known: Changes) -> Changes:
+    """The best changes that adding, moving and dropping lead to from the known ones."""
+    everything = np.arange(len(problem.values))
+    best = _scored(problem, known)[0]
+    _revise(problem, best, everything)
+    _revise(problem, best, _extend(problem, best))
+    return best
+
+
+def level_off(problem: Problem, best: Changes) -> None:
+    """Try each series' largest step as the middle of a climb that has since levelled off."""
+    rows = np.flatnonzero(((best.start == best.end) & (best.start < UNUSED)).any(1))
+    if not len(rows):
+        return
+    part, steps, last = problem[rows], best[rows], problem.values.shape[1] - 1
+    sizes = np.abs(steps.solved(part).coefficients[:, part.terms.shape[1] :])
+    slot = (sizes * (steps.start == steps.end)[:, : sizes.shape[1]]).argmax(1)
+    middle, widened = pick(steps.start, slot), np.zeros(len(best.start), bool)
+    for share in (16, 8, 4):
+        reach = np.maximum((last - part.first) // share, _SHORTEST_RAMP // 2)
+        start, end = np.maximum(middle - reach, part.first + 1), np.minimum(middle + reach, last)
+        rival = steps.replaced(slot, start, end)
+        for _ in range(2):  # the smaller steps of a staircase go with it
+            inside = (rival.start == rival.end) & (np.abs(rival.start.T - middle) <= reach).T
+            spare = np.where(inside.any(1), inside.argmax(1), -1)
+            rival = rival.replaced(spare, UNUSED, UNUSED)
+        widened[best.keep_better(rows, _scored(part, rival)[0])] = True
+    _revise(problem, best, np.flatnonzero(widened))
+
+
+def single_change(problem: Problem) -> Changes:
+    """The one step or ramp that fits each series best, whether or not it is significant."""
+    none = Changes.none(len(problem.values))
+    start, end, _ = _Scan(problem, none.solved(problem)).step_or_ramp()
+    return none.replaced(-1, start, end)
+
+
+def _scored(problem: Problem, changes: Changes) -> tuple[Changes, Solution]:
+    solution = changes.solved(problem)
+    misfit, correlation = deviance(problem, solution)
+    last = problem.values.shape[1] - 1
+    ramp_cost = np.where(changes.end == last, _RAMP_COST, _LEVELLED_RAMP_COST)
+    costs = np.where(changes.start == changes.end, _STEP_COST, ramp_cost)
+    costs = (costs + _price(problem)[:, None]) * (changes.start < UNUSED)
+    return Changes(changes.start, changes.end, correlation, misfit + costs.sum(1)), solution
+
+
+def _price(problem: Problem) -> Floats:
+    return 2 * np.log(problem.values.shape[1] - problem.first)
+
+
+def _extend(problem: Problem, best: Changes) -> Whole:
+    """Add changes while that pays. Returns the rows that gained one."""
+    rows = np.flatnonzero(best.count <= MAX_CHANGES - 2)
+    trial, gained = best[rows], np.zeros(len(best.start), bool)
+    failures = np.zeros(len(rows), int)
+    while len(rows):
+        part = problem[rows]
+        scan = _Scan(part, trial.solved(part))
+        start, end, worth = scan.step_or_ramp()
+        opens, closes, spell_worth = scan.spell()
+        is_spell = spell_worth > np.maximum(worth, 0)
+        closes = np.where(is_spell, closes, UNUSED)
+        trial = trial.replaced(-1, *np.where(is_spell, opens, [start, end]))
+        trial = trial.replaced(-1, closes, closes)
+        hopeful = (np.maximum(worth, spell_worth) > -4) | (trial.correlation > 0)
+        rows, failures = rows[hopeful], failures[hopeful]
+        trial = _scored(part[hopeful], trial[hopeful])[0]
+        improved = best.keep_better(rows, trial)
+        gained[improved] = True
+        # Changes that are still missing look like correlation and hide each other: look one ahead.
+        failures = np.where(np.isin(rows, improved), 0, failures + 1)
+        goes_on = (failures <= (trial.correlation > 0)) & (trial.count <= MAX_CHANGES - 2)
+        rows, trial, failures = rows[goes_on], trial[goes_on], failures[goes_on]
+    return np.flatnonzero(gained)
+
+
+def _revise(problem: Problem, best: Changes, rows: Whole) -> None:
+    """Take out each change in turn, and put back the best one, or none."""
+    for slot in reversed(range(int(best.count[rows].max(initial=0)))):
+        having = rows[best.count[rows] > slot]
+        part = problem[having]
+        without, solution = _scored(part, best[having].replaced(slot, UNUSED, UNUSED))
+        start, end, _ = _Scan(part, solution).step_or_ramp()
+        moved = best[having].replaced(slot, start, end)
+        differs = ((moved.start != best.start[having]) | (moved.end != best.end[having])).any(1)
+        # The scan's choice of run is better than the likeliest one, so it may score a little worse.
+        best.keep_better(having[differs], _scored(part[differs], moved[differs])[0], margin=-2)
+        best.keep_better(having, without)
+
+
+class _Scan:
+    """What a further change would gain at every run, with all coefficients fitted anew.
+
+    A step is a run of ones and a ramp a sum of steps, so running sums give all gains in one pass.
+    """
+
+    def __init__(self, problem: Problem, solution: Solution) -> None:
+        own, previous = solution.own, solution.previous
+        surprises = whiten(solution.residuals, own, previous)
+        root = np.linalg.inv(np.linalg.cholesky(solution.precision)).astype(REAL)
+        basis = np.concatenate([root @ solution.whitened, surprises[:, None]], axis=1)
+        unfiltered = basis * own[:, None]
+        if previous.any():
+            unfiltered[..., :-1] -= basis[..., 1:] * previous[:, None, 1:]
+        self.products = sums_to_end(unfiltered)
+        steady = own - previous
+        beyond = sums_to_end(steady * steady) - steady * steady
+        self.norm, self.overlap = own * own + beyond, own * steady + beyond
+        self.noise = ((surprises**2).sum(1) / (own > 0).sum(1) + 0.05).astype(REAL)[:, None]
+        self.price, self.width = _price(problem), own.shape[1]
+        self.age = np.arange(self.width) - problem.first[:, None]
+
+    def step_or_ramp(self) -> tuple[Whole, Whole, Floats]:
+        """The start and end of the best single change, and its gain beyond its cost."""
+        steps = self._gains(self.products, self.norm, 1, _SHORTEST_LEVEL, _SHORTEST_LEVEL)
+        overlaps = sums_to_end(self.overlap)
+        norm = sums_to_end(self.norm + 2 * (overlaps - self.overlap))
+        length = np.arange(self.width, 0, -1, dtype=REAL)
+        slopes = self._gains(sums_to_end(self.products), norm, length**2, 1, _SHORTEST_RAMP)
+        step_worth, ramp_worth = steps.max(1) - _STEP_COST, slopes.max(1) - _RAMP_COST
+        # Unless a ramp is clearly better, say "sudden": it names a day to look at.
+        is_ramp = ramp_worth > step_worth
+        start = np.where(is_ramp, slopes.argmax(1), _middle_of_evidence(steps))
+        end = np.where(is_ramp, self.width - 1, start)
+        return start, end, np.maximum(step_worth, ramp_worth) - self.price
+
+    def spell(self) -> tuple[Whole, Whole, Floats]:
+        """The best stretch that ends again, roughly: its start, the run after it, and its worth."""
+        sums, rows = np.ascontiguousarray(self.products[:, -1]), len(self.norm)
+        opens, closes, most = np.zeros(rows, int), np.zeros(rows, int), np.zeros(rows)
+        length, stop = 4, self.width - _SHORTEST_LEVEL + 1
+        allowed, closing = self.age >= _SHORTEST_LEVEL, self.norm - 2 * self.overlap
+        while length < stop:
+            early, late = slice(stop - length), slice(length, stop)
+            norm = np.maximum(self.norm[:, early] + closing[:, late], 1)
+            gains = (sums[:, early] - sums[:, late]) ** 2 / norm * allowed[:, early]
+            place = gains.argmax(1)
+            outside = np.maximum(1 - length / (self.age[:, -1] + 1), 0.5)
+            gain = pick(gains, place) / self.noise[:, 0] / outside
+            opens, closes = np.where(gain > most, [place, place + length], [opens, closes])
+            most, length = np.maximum(gain, most), length * 3 // 2
+        return opens, closes, most - 2 * (self.price + _STEP_COST)
+
+    def _gains(
+        self, products: Floats, norm: Floats, scale: Floats | int, before: int, after: int
+    ) -> Floats:
+        known = np.einsum("spn,spn->sn", products[:, :-1], products[:, :-1])
+        new = np.maximum(norm - known, 1e-4 * norm) + CHANGE_PRECISION * scale
+        gains: Floats = products[:, -1] ** 2 / (new * self.noise)
+        gains[:, self.width - after + 1 :] = -1e3
+        gains[self.age < before] = -1e3
+        return gains
+
+
+def _middle_of_evidence(gains: Floats) -> Whole:
+    """The posterior median of a step's place, which is nearer the truth than the likeliest run."""
+    top = gains.max(1, keepdims=True)
+    evidence = np.cumsum(np.exp(np.maximum(gains - top, -60) / 2), axis=1)
+    middle: Whole = (evidence >= evidence[:, -1:] / 2).argmax(1)
+    return np.where(pick(gains, middle) > top[:, 0] - 4, middle, gains.argmax(1))

@@ -1,0 +1,102 @@
+"""The drift table: a verdict for every series, the most time lost first."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from dilog.analysis.drift import sentences
+from dilog.analysis.drift.calendars import EFFECTS
+from dilog.analysis.drift.fitting import fitted
+from dilog.analysis.drift.series import gathered
+from dilog.model.schema import SERIES
+
+VERDICTS = ("slower", "more_data", "faster", "stable", "too_few_runs")
+MIN_CHANGE_PCT = 10.0
+COLUMNS = (
+    *SERIES,
+    *("verdict", "since", "change_pct", "change_low_pct", "change_high_pct", "shape"),
+    *("before_s", "after_s", "lost_per_day_s", "runs", "sentence", "note", "measure"),
+    *("volume_change_pct", "overhead_rate", "calendar", "entangled", "runs_per_day"),
+    *("last_run_at", "environment", "application"),
+)
+
+
+@dataclass(frozen=True)
+class Drift:
+    """`verdicts` has COLUMNS and `series`; `runs` has the fit of every comparable run."""
+
+    verdicts: pl.DataFrame
+    runs: pl.DataFrame
+
+
+def analyse(
+    table: pl.LazyFrame, timezone: str = "UTC", min_change_pct: float = MIN_CHANGE_PCT
+) -> Drift:
+    """Judge every series of a run table. The calendar and the sentences use `timezone`."""
+    series, runs = gathered(table)
+    figures, of_runs = fitted(series["runs"].to_numpy(), runs, timezone, min_change_pct)
+    times = runs["at"].dt.convert_time_zone(timezone)
+    figures = figures.with_columns(
+        times.gather(figures[name].replace(-1, None)).alias(name)
+        for name in ("since", "again", "spell_end")
+    )
+    verdicts = _in_words(_in_figures(series.join(figures, on="series", how="left")))
+    rank = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
+    weight = pl.coalesce(pl.col("lost_per_day_s").abs(), pl.col("after_s") * pl.col("runs_per_day"))
+    ranked = verdicts.sort(rank, -weight.round(3), "series", nulls_last=True)
+    return Drift(ranked.select(*COLUMNS, "series"), runs.hstack(of_runs))
+
+
+def _in_figures(series: pl.DataFrame) -> pl.DataFrame:
+    direction, change, margin = pl.col("direction"), pl.col("change"), pl.col("margin")
+    moved, has_volume = (direction != 0) | pl.col("grew"), pl.col("measure").is_not_null()
+    before, after = (pl.col(name).cast(pl.Float64).exp() for name in ("before", "after"))
+    shown = [
+        pl.when(pl.col("effects") & (1 << bit) > 0).then(pl.lit(name))
+        for bit, name in enumerate(EFFECTS)
+    ]
+    return series.with_columns(
+        verdict=pl.coalesce(
+            pl.when(test).then(pl.lit(verdict))
+            for test, verdict in zip(
+                (direction > 0, pl.col("grew"), direction < 0, direction == 0, pl.lit(True)),
+                VERDICTS,
+                strict=True,
+            )
+        ),
+        since=pl.when(moved).then("since"),
+        change_pct=_percent(change),
+        change_low_pct=_percent(change - margin),
+        change_high_pct=_percent(change + margin),
+        shape=pl.when(moved).then(
+            pl.when("is_sudden").then(pl.lit("sudden")).otherwise(pl.lit("gradual"))
+        ),
+        before_s=before.round(3),
+        after_s=after.round(3),
+        lost_per_day_s=pl.when(direction != 0).then(
+            ((after - before) * pl.col("runs_per_day")).round(3)
+        ),
+        runs_per_day=pl.col("runs_per_day").round(3),
+        volume_change_pct=pl.when(has_volume).then(
+            (100 * pl.col("volume_change").cast(pl.Float64)).fill_nan(None).round(1)
+        ),
+        overhead_rate=pl.col("fixed_share").fill_nan(None).round(2),
+        calendar=pl.concat_str(shown, separator=", ", ignore_nulls=True).replace("", None),
+        part=pl.col("part").replace_strict(
+            {-1: "fixed overhead", 1: "part that grows with volume"}, default=None
+        ),
+        is_slow_lately=pl.col("unsettled_rise") >= pl.col("least"),
+    )
+
+
+def _percent(logarithm: pl.Expr) -> pl.Expr:
+    return (100 * (logarithm.cast(pl.Float64).exp() - 1)).round(1)
+
+
+def _in_words(series: pl.DataFrame) -> pl.DataFrame:
+    rows = series.drop(*SERIES, "last_run_at").to_dicts()
+    return series.with_columns(
+        pl.col("since").dt.convert_time_zone("UTC"),
+        sentence=pl.Series(map(sentences.sentence, rows), dtype=pl.String),
+        note=pl.Series(map(sentences.note, rows), dtype=pl.String),
+    )
