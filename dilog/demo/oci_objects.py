@@ -14,7 +14,7 @@ from random import Random
 
 import numpy as np
 import polars as pl
-from isal import igzip
+from isal import isal_zlib
 
 from dilog.demo.estate import Run
 from dilog.demo.simulation import uuid
@@ -61,10 +61,12 @@ def write_object(folder: Path, parts: Iterable[pl.DataFrame]) -> None:
     draft = folder / CONNECTOR / "draft"
     draft.parent.mkdir(exist_ok=True)
     arrivals = []
-    with draft.open("wb") as file, igzip.IGzipFile("", "wb", 1, file, mtime=0) as packed:
+    gzip = isal_zlib.compressobj(1, wbits=16 + isal_zlib.MAX_WBITS)
+    with draft.open("wb") as file:
         for part in parts:
-            packed.write(part["json"].str.join("").cast(pl.Binary).item())
+            file.write(gzip.compress(part["json"].str.join("").cast(pl.Binary).item()))
             arrivals += [part["arrived"][0], part["arrived"][-1]]
+        file.write(gzip.flush())
     first, last = (datetime.fromtimestamp(pick(arrivals) // 1000, UTC) for pick in (min, max))
     names = (f"{first:%Y%m%dT%H%M%SZ}_{last:%Y%m%dT%H%M%SZ}.{n}.log.gz" for n in count())
     draft.rename(next(path for path in map(draft.with_name, names) if not path.exists()))

@@ -61,7 +61,7 @@ def write_objects(
 def _copy(job: Job, number: int, seed: int, days: int) -> Job:
     """The job under another name, at another hour, with failures at random in place of stories."""
     random = Random(f"{seed} {number} {job.workspace.id} {job.name}")
-    steps = [step.name for step in job.design.steps] or [None]
+    steps: list[str | None] = [step.name for step in job.design.steps] or [None]
     is_daily = len(job.schedule.hours) == 1
     place = WORKSPACES.index(job.workspace) + number
     return Job(
