@@ -115,7 +115,7 @@ JOBS = (
     Job(PROD, Step("close-ledger", "SQL", 140), Schedule((4,), 20, weekdays_only=True)),
     Job(
         PROD,
-        Step("sync-web-orders", "data loader", 45, 20, 5_200),
+        Step("sync-price-list", "data loader", 45, 20, 5_200, is_steady=True),
         Schedule(tuple(range(24)), 50, age_days=5),
     ),
     Job(
