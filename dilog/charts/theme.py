@@ -3,6 +3,8 @@
 import altair as alt
 import polars as pl
 
+Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
+
 SUBJECT, BASELINE, WARNING = "#3b82c4", "#9aa3ad", "#e08a1e"
 STATUS_COLOURS = {
     "succeeded": "#2e9e6b",
@@ -21,6 +23,15 @@ STATUS_SHAPES = {
     "cancelled": "square",
     "skipped": "stroke",
     "unknown": "diamond",
+}
+STATUS_SIGNS = {
+    "succeeded": "✓",
+    "failed": "✕",
+    "running": "▸",
+    "queued": "…",
+    "cancelled": "■",
+    "skipped": "»",
+    "unknown": "?",
 }
 
 # Vega expression: seconds as 45s, 4m 12s or 3h 05m.

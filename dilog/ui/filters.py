@@ -1,0 +1,145 @@
+"""The filter bar, and the history as it leaves it."""
+
+from datetime import date, datetime, timedelta
+from functools import cache
+from zoneinfo import available_timezones
+
+import streamlit as st
+
+from dilog.analysis.search import Filters
+from dilog.history import History
+from dilog.model.moments import moment, zone
+from dilog.model.words import label
+from dilog.ui import visitor
+from dilog.ui.links import CARRIED, here, param, params
+from dilog.ui.text import Part, link
+from dilog.ui.widgets import bound, change, multiselect, select
+
+ALL_TIME = "all"
+_PERIODS = {
+    "24h": "Last 24 hours",
+    "7d": "Last 7 days",
+    "30d": "Last 30 days",
+    "90d": "Last 90 days",
+    "1y": "Last year",
+    ALL_TIME: "All time",
+}
+_DATES = "dates"
+_NAMES = ("system", "environment", "workspace", "job")
+_FEW_RUNS = 1000
+
+
+def history(*, filtered: bool = True) -> History:
+    """The visitor's history, as of its newest record."""
+    whole = visitor.history()
+    if not filtered:
+        return whole
+    since, until = _period()
+    chosen = Filters(
+        since=None if since == ALL_TIME else moment(since, whole.now, timezone()),
+        until=moment(until, whole.now, timezone(), end=True) if until else None,
+        system=tuple(params("system")),
+        environment=tuple(params("environment")),
+        workspace=tuple(params("workspace")),
+        job=tuple(params("job")),
+    )
+    return whole.with_filters(chosen)
+
+
+@cache
+def _zones() -> list[str]:
+    return ["UTC", *sorted(name for name in available_timezones() if "/" in name)]
+
+
+def timezone() -> str:
+    """The zone in which the visitor reads and types times."""
+    chosen = param("tz")
+    return chosen if chosen in _zones() else visitor.history().settings.display_timezone
+
+
+def when(time: datetime | None) -> str:
+    """A time in a sentence: `Mon 2 Mar 2026, 02:00 UTC`."""
+    if time is None:
+        return ""
+    local = time.astimezone(zone(timezone()))
+    return f"{local:%a} {local.day} {local:%b %Y, %H:%M %Z}"
+
+
+def _period() -> tuple[str, str | None]:
+    """A handful of runs opens whole, so that none of a dropped file is out of sight."""
+    is_whole = param("until") or visitor.history().extent().runs <= _FEW_RUNS
+    return param("since") or (ALL_TIME if is_whole else "30d"), param("until")
+
+
+def period_text() -> str:
+    """The period at the end of a sentence."""
+    since, until = _period()
+    if since in _PERIODS and not until:
+        return "in all" if since == ALL_TIME else f"in the {_PERIODS[since].lower()}"
+    return "in this period"
+
+
+def ways_out() -> list[Part]:
+    """Links that widen a view in which nothing matches."""
+    ways: list[Part] = []
+    if _period() != (ALL_TIME, None):
+        ways += [link("Show all time", here(since=ALL_TIME, until=None))]
+    if chosen := set(st.query_params) - {"since", "until", "tz"}:
+        cleared = here(**dict.fromkeys(chosen))
+        ways += [" · " if ways else None, link("Clear the filters", cleared)]
+    return ways
+
+
+def bar(names: tuple[str, ...] = CARRIED) -> None:
+    """Draw these filters. One that has nothing to choose between is left out."""
+    whole = visitor.history()
+    with st.container(horizontal=True, vertical_alignment="bottom", key="filters"):
+        if "since" in names:
+            _choose_period(whole.now)
+        for name in (name for name in _NAMES if name in names):
+            if len(options := whole.names(name)) > 1 or params(name):
+                multiselect(label(name), name, options)
+        default = whole.settings.display_timezone
+        select("Time zone", "tz", [default, *_zones()], default, width=150)
+
+
+def _choose_period(now: datetime) -> None:
+    since, until = _period()
+    today = now.astimezone(zone(timezone())).date()
+
+    def write_period(chosen: str) -> None:
+        if chosen == _DATES:
+            change(since=str(today - timedelta(days=6)), until=str(today))
+        else:
+            change(since=chosen, until=None)
+
+    def write_dates(chosen: tuple[date, ...]) -> None:
+        if len(chosen) == 2:
+            change(since=str(chosen[0]), until=str(chosen[1]))
+
+    labels = {**_PERIODS, _DATES: "Dates…"}
+    is_preset = since in _PERIODS and not until
+    st.selectbox(
+        "Period",
+        labels,
+        format_func=labels.__getitem__,
+        help="Periods count back from the newest record.",
+        width=135,
+        **bound("period", since if is_preset else _DATES, write_period),
+    )
+    if not is_preset:
+        filters = history().filters
+        last = filters.until - timedelta(microseconds=1) if filters.until else now
+        first = min(filters.since or visitor.history().extent().first_at or last, last)
+        days = tuple(time.astimezone(zone(timezone())).date() for time in (first, last))
+        # Half a range is not in the URL yet: leave it until the second click.
+        shown = st.session_state.get("url-dates", ())
+        st.date_input(
+            "Dates",
+            (),
+            min_value=min(days[0], date(2000, 1, 1)),
+            max_value=max(days[1], today),
+            format="YYYY-MM-DD",
+            width=215,
+            **bound("dates", shown if len(shown) == 1 else days, write_dates),
+        )

@@ -1,0 +1,98 @@
+"""What surrounds every page: the menu, the filter bar, the age of the data, and errors."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+
+from dilog.model.errors import DilogError
+from dilog.ui import access, filters, freshness, text, visitor, welcome
+from dilog.ui.links import CARRIED, PAGE, url
+from dilog.ui.served import served
+from dilog.ui.text import Html, tag
+
+_ASSETS = Path(__file__).parent / "assets"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A page: the filters that apply to it, and its section of the menu if it is listed."""
+
+    section: str | None
+    filters: tuple[str, ...] = CARRIED
+
+
+PAGES = {
+    "overview": Place(""),
+    "runs": Place("What ran"),
+    "job": Place("What ran"),
+    "timeline": Place("What ran"),
+    "logs": Place("What ran"),
+    "failures": Place("How it went"),
+    "drift": Place("How it went"),
+    "timeliness": Place("How it went"),
+    "completeness": Place("How it went"),
+    "consumption": Place("How it went"),
+    "sources": Place("Data", filters=()),
+    "run": Place(None, filters=()),
+}
+
+
+def _title(name: str) -> str:
+    return "Jobs" if name == "job" else name.capitalize()
+
+
+def show(folder: Path) -> None:
+    """Draw the page that the URL names. `folder` holds a script for each of PAGES."""
+    st.set_page_config(page_icon=_ASSETS / "logo.svg", layout="wide", initial_sidebar_state=200)
+    st.html(_ASSETS / "style.css")
+    pages = [
+        st.Page(folder / f"{name}.py", title=f"{_title(name)} · dilog", default=name == "overview")
+        for name in PAGES
+        if (folder / f"{name}.py").exists()
+    ]
+    page = st.navigation(pages, position="hidden")
+    name = st.session_state[PAGE] = page.url_path or "overview"
+    access.require_login(served().settings)
+    with st.sidebar:
+        text.show(_menu(name))
+        status = st.container()
+        script = (_ASSETS / "links.js").read_text(encoding="utf-8")
+        st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
+    # One container, so that a progress bar does not move the page to another place in the tree.
+    with st.container(key="frame"):
+        has_runs = visitor.history().extent().runs > 0
+        if has_runs and PAGES[name].filters:
+            filters.bar(PAGES[name].filters)
+    with status:
+        freshness.show()
+    with st.container(key=f"page-{name}"):
+        if has_runs or name == "sources":
+            page.run()
+        else:
+            welcome.show()
+
+
+def _menu(current: str) -> Html:
+    entries, section = [tag("h1", "dilog", style="margin: 0 0.7rem 0.6rem")], ""
+    for name, place in PAGES.items():
+        if place.section is None:
+            continue
+        if place.section != section:
+            section = place.section
+            entries.append(tag("div", section, css="note"))
+        mark = "page" if name == current else None
+        entries.append(tag("a", _title(name), href=url(name), aria_current=mark))
+    return tag("nav", *entries, css="menu", aria_label="Menu")
+
+
+def explain(error: Exception) -> bool:
+    """Show an error as a plain message. A traceback goes only to the server's log."""
+    if isinstance(error, DilogError | OSError):
+        start_over = text.link("Start over", "./")
+        text.notice(f"{error} ", start_over, tone="bad")
+    else:
+        logging.getLogger("dilog").error("A page failed", exc_info=error)
+        text.notice("Something went wrong on this page. The server's log says what.", tone="bad")
+    return True

@@ -1,0 +1,55 @@
+"""Which data is on show and how old it is, in the sidebar."""
+
+from datetime import UTC, datetime
+
+import streamlit as st
+
+from dilog.model.words import counted, duration
+from dilog.ui import access, filters, visitor
+from dilog.ui.links import url
+from dilog.ui.text import badge, link, note, say
+
+_POLL_SECONDS = 10
+
+
+def show() -> None:
+    """Say what is shown, offer a refresh, and redraw when the store has changed."""
+    visit, history = visitor.visit(), visitor.history()
+    shared = visit.shared
+    st.divider()
+    if visit.private is not None:
+        files = link(counted(len(visit.sources), "source"), url("sources"))
+        say(badge("Your files", "info"), " ", files)
+        note("Only you see them, in this tab.")
+        st.button("Close them", on_click=visit.keep, args=({},))
+    elif shared.launch.demo:
+        say(badge("Sample data", "warning"))
+    if history.extent().runs:
+        note("Newest record: ", filters.when(history.now))
+    if visit.private is None and not shared.launch.demo:
+        _watch(shared.revision())
+        if (not shared.shows_store or shared.store.exists()) and st.button(
+            "Refresh", icon=":material/refresh:"
+        ):
+            with visitor.progress_bar("Refreshing") as progress:
+                shared.refresh(progress)
+            st.rerun()
+    if access.uses_oidc():
+        st.button("Sign out", on_click=st.logout, type="tertiary")
+
+
+@st.fragment(run_every=_POLL_SECONDS)
+def _watch(shown: object) -> None:
+    shared = visitor.visit().shared
+    if shared.revision() != shown:
+        st.rerun()
+    if not shared.shows_store:
+        note(f"Read {ago(shared.read_at)}.")
+
+
+def ago(time: datetime) -> str:
+    """How long before the clock, to the minute."""
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    if seconds < 60:
+        return "just now"
+    return f"{seconds // 60:.0f}m ago" if seconds < 3600 else f"{duration(seconds)} ago"

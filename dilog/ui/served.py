@@ -1,0 +1,126 @@
+"""What the server shows: one history in memory, which all visitors share."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
+from threading import Lock
+from typing import Any, Self
+
+import polars as pl
+import streamlit as st
+
+import dilog
+from dilog.history import History
+from dilog.history.base import Tables
+from dilog.model.schema import FILES, LINES, PROBLEMS, RUNS
+from dilog.reading import Progress
+from dilog.settings import Settings
+
+_LAUNCH = "DILOG_UI_LAUNCH"
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The arguments of `dilog ui`. Without sources or the demo, the store is shown."""
+
+    sources: list[str] = field(default_factory=list)
+    demo: bool = False
+    store: str | None = None
+    settings: str | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+
+    def announce(self) -> None:
+        """Leave these arguments for app.py, which Streamlit imports."""
+        os.environ[_LAUNCH] = json.dumps(asdict(self))
+
+    @classmethod
+    def announced(cls) -> Self:
+        """What `dilog ui` was given; nothing under `streamlit run`."""
+        return cls(**json.loads(os.environ.get(_LAUNCH, "{}")))
+
+
+def prepared(history: History) -> History:
+    """A history for many questions. It opens on its newest record, however old that is."""
+    return history.at("latest").in_memory()
+
+
+class Served:
+    """The history of a launch, read once and again when the store changes or on `refresh`."""
+
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
+        self.settings = Settings.load(launch.settings)
+        self.shows_store = not (launch.sources or launch.demo)
+        self.read_at = datetime.now(UTC)
+        self._history: History | None = None
+        self._revision: object = None
+        self._lock = Lock()
+
+    @cached_property
+    def store(self) -> "dilog.Store":
+        """The store that is shown, and that uploads are saved to."""
+        return dilog.Store(self.launch.store, settings=self.settings)
+
+    def revision(self) -> object:
+        """Changes when there is something new to show."""
+        if not self.shows_store:
+            return self.read_at
+        return self.store.revision() if self.store.exists() else None
+
+    def is_current(self) -> bool:
+        """Whether `history` can answer without reading."""
+        return self._history is not None and self._revision == self.revision()
+
+    def history(self, progress: Progress | None = None) -> History:
+        """The newest history. While one visitor reads it, the others keep the one before."""
+        if not self.is_current() and self._lock.acquire(blocking=self._history is None):
+            try:
+                if not self.is_current():
+                    revision = self.revision()
+                    history = prepared(self._read(progress))
+                    history.extent()
+                    self._history, self._revision = history, revision
+            finally:
+                self._lock.release()
+        assert self._history is not None
+        return self._history
+
+    def refresh(self, progress: Progress | None = None) -> None:
+        """Load what is new in the store's sources, or read the SOURCEs again."""
+        if self.shows_store:
+            self.store.load(progress=progress)
+        else:
+            self.read_at = datetime.now(UTC)
+        self.history(progress)
+
+    def _read(self, progress: Progress | None) -> History:
+        if self.launch.demo:
+            return dilog.demo.history()
+        if self.launch.sources:
+            return dilog.scan(
+                *self.launch.sources,
+                settings=self.settings,
+                allow_empty=True,
+                progress=progress,
+                **self.launch.reading,
+            )
+        return self.store.history() if self.store.exists() else _nothing(self.settings)
+
+
+def _nothing(settings: Settings) -> History:
+    schemas = (RUNS, LINES, PROBLEMS, FILES)
+    return History(Tables(*(pl.LazyFrame(schema=schema) for schema in schemas)), settings)
+
+
+@st.cache_resource(show_spinner=False)
+def served() -> Served:
+    """What this server was started on."""
+    return Served(Launch.announced())
+
+
+@st.cache_resource(show_spinner=False)
+def sample() -> Served:
+    """The demo, for a visitor who has no logs of their own yet."""
+    return Served(Launch(demo=True))

@@ -1,0 +1,73 @@
+"""What one visitor sees: the shared history, or files of their own that nobody else can see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import streamlit as st
+
+import dilog
+from dilog.history import History
+from dilog.reading import Progress, Source
+from dilog.ui.served import Served, prepared, sample, served
+
+
+@dataclass
+class Visit:
+    """The state of one browser tab."""
+
+    sources: dict[str, Source] = field(default_factory=dict)
+    """Uploads and typed paths, by name."""
+
+    private: History | None = None
+    wants_sample: bool = False
+
+    @property
+    def shared(self) -> Served:
+        """What is shown when the visitor has no files of their own."""
+        return sample() if self.wants_sample else served()
+
+    def keep(self, sources: dict[str, Source]) -> None:
+        """Show these sources in place of the shared history; none to go back to it."""
+        private = None
+        if sources:
+            with progress_bar("Reading your files") as progress:
+                private = dilog.scan(
+                    *sources.values(),
+                    settings=served().settings,
+                    allow_empty=True,
+                    progress=progress,
+                )
+        self.sources, self.private = sources, private and prepared(private)
+
+
+def visit() -> Visit:
+    """This visitor's state."""
+    state: Visit = st.session_state.setdefault("visit", Visit())
+    return state
+
+
+def history() -> History:
+    """The whole history that this visitor sees."""
+    state = visit()
+    if state.private is not None:
+        return state.private
+    if state.shared.is_current():
+        return state.shared.history()
+    with progress_bar("Reading the logs") as progress:
+        return state.shared.history(progress)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress]:
+    """A progress callback, with a bar that goes when the work is done."""
+    place = st.empty()
+    place.progress(0, title)
+
+    def advance(done: int, in_all: int) -> None:
+        place.progress(done / max(in_all, done, 1), title)
+
+    try:
+        yield advance
+    finally:
+        place.empty()

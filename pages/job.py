@@ -1,0 +1,5 @@
+"""Job."""
+
+from dilog import ui
+
+ui.title("Job ", ui.param("name"))
