@@ -5,11 +5,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from dilog.model.schema import KEY
+from dilog.model.status import is_failed
 
 MAX_DEPTH = 64
 BROKEN_LINK = (
     f"Its parent ids form a cycle or nest over {MAX_DEPTH} deep, so it is shown as a top-level run."
 )
+
+_DESIGN = ("name", "kind", "target", "item", "workspace", "under")
 
 
 def forest(runs: pl.DataFrame) -> pl.DataFrame:
@@ -18,7 +21,7 @@ def forest(runs: pl.DataFrame) -> pl.DataFrame:
     A run that is only mentioned stays if it has children. A parent of which nothing is known
     gets an empty row.
     """
-    runs = _without_stand_ins(_under_callers(runs))
+    runs = _without_stand_ins(_under_callers(_as_designed(_by_ledgers(runs))))
     proven = ~pl.col("mention")
     runs = runs.with_row_index("_id").with_columns(_parent=_row_of(runs, "parent_run_id"))
     kept = runs["mention"].not_().to_numpy().copy()
@@ -32,7 +35,8 @@ def forest(runs: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("steps_decide").max(), mention=proven.any())
     )
     runs = pl.concat([runs.drop("_id", "_parent"), absent], how="diagonal").with_row_index("_id")
-    return _with_depth(runs.with_columns(_parent=_row_of(runs, "parent_run_id")))
+    runs = runs.with_columns(_parent=_row_of(runs, "parent_run_id"))
+    return _with_depth(_inferred_again(runs))
 
 
 def _row_of(runs: pl.DataFrame, column: str) -> pl.Series:
@@ -40,6 +44,46 @@ def _row_of(runs: pl.DataFrame, column: str) -> pl.Series:
     rows = runs.select(KEY).with_row_index("_row")
     wanted = runs.select("system", "scope", run_id=column)
     return wanted.join(rows, on=KEY, how="left", maintain_order="left")["_row"]
+
+
+def _by_ledgers(runs: pl.DataFrame) -> pl.DataFrame:
+    """What an audit log cannot tell does not apply to a run whose own record is there too."""
+    if not runs["ledger"].count():
+        return runs
+    is_logged = pl.col("ledger").is_not_null()
+    is_native = is_logged & pl.col("status").is_not_null() & ~pl.col("stand_in").fill_null(False)
+    has_failures = (is_failed & pl.col("stand_in")).any().over("system", "scope", "ledger")
+    return runs.with_columns(
+        steps_decide=pl.col("steps_decide") & ~is_native,
+        successes_only=pl.col("successes_only") & ~(is_native | (is_logged & has_failures)),
+    )
+
+
+def _as_designed(runs: pl.DataFrame) -> pl.DataFrame:
+    """Give runs what their definitions say, which a tool may keep in other tables."""
+    if not runs["defined_by"].count():
+        return runs
+    rows = _row_of(runs, "defined_by")
+    if runs["blueprint"].count():
+        blueprints = runs["blueprint"].gather(_row_of(runs, "parent_run_id"))
+        planned = runs.select("system", "scope", "run_id", id=blueprints + "/" + runs["place"])
+        rows = rows.fill_null(_row_of(planned, "id"))
+    runs = runs.with_columns(runs[name].fill_null(runs[name].gather(rows)) for name in _DESIGN)
+    return runs.with_columns(
+        name=pl.coalesce("name", "default_name"),
+        kind=pl.coalesce("kind", pl.when(pl.col("place").is_not_null()).then(pl.lit("step"))),
+        called_by=pl.coalesce("called_by", pl.format("{}/{}", "parent_run_id", "under")),
+    )
+
+
+def _inferred_again(runs: pl.DataFrame) -> pl.DataFrame:
+    if not runs["was_inferred"].any():
+        return runs
+    has_steps = pl.col("_id").is_in(runs["_parent"].drop_nulls().implode())
+    again = (pl.col("was_inferred") & has_steps).fill_null(False)
+    return runs.with_columns(
+        status=pl.when(~again).then("status"), steps_decide=pl.col("steps_decide") | again
+    )
 
 
 def _under_callers(runs: pl.DataFrame) -> pl.DataFrame:

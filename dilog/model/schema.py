@@ -87,7 +87,27 @@ HINTS: Schema = {
     "stand_in": _FLAG,
     # An error line. The first few stand in for the message of a failed run that reports none.
     "error_hint": _TEXT,
+    # The volumes are those of one part of the run, such as a dataset. The parts are summed.
+    "part": _TEXT,
+    # The status is what dilog once inferred. Where the steps are known, they decide again.
+    "was_inferred": _FLAG,
+    # The log that this run is from. It is not `successes_only` if any run in it has failed.
+    "ledger": _TEXT,
+    # The mention that holds this run's design: its name, kind, target and `under`.
+    "defined_by": _TEXT,
+    # Failing that, a step is defined by `<its parent's blueprint>/<its place>`.
+    "blueprint": _TEXT,
+    "place": _TEXT,
+    # The name of a run whose design is not known.
+    "default_name": _TEXT,
+    # The step hangs under its sibling `<parent_run_id>/<under>`, if that is known.
+    "under": _TEXT,
+    # Counts the executions at one place. One that follows a failure is a retry, any other a loop.
+    "turn": _COUNT,
 }
+
+# A run's row depends only on the observations that a chain of equal values here leads to.
+LINKS = ("run_id", "parent_run_id", "called_by", "defined_by", "blueprint", "ledger")
 
 # Of two values for one field, the one that ranks higher by these stands.
 RANK: Schema = {"final": _FLAG, "exactness": pl.Int8(), "observed_at": TIME}
