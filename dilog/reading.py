@@ -1,25 +1,29 @@
 """Joins sources to readers: lists, fetches and reads files, several batches at a time."""
 
+import hashlib
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import IO, Any
 
 import polars as pl
 
+from dilog.model.words import unfetched
 from dilog.readers.batch import Batch, Reading
 from dilog.readers.format import Options
 from dilog.settings import Settings
+from dilog.sources.clouds import CONNECTIONS
 from dilog.sources.files import File, Upload
 from dilog.sources.listing import absolute, is_url, list_files
+from dilog.sources.retries import Failure, reason_of, retried
 
 Progress = Callable[[int, int], None]
 """Called with the bytes read so far and the bytes in all."""
 
-_FETCHERS = 32
 _WORKERS = min(8, max(2, os.cpu_count() or 2))
 _BATCH_FILES, _BATCH_BYTES, _GZIP_RATIO = 1000, 64 << 20, 20
 
@@ -66,7 +70,8 @@ def configured_sources(settings: Settings) -> list[Source]:
         if not isinstance(path := options.pop("path", None), str):
             raise settings.error("each of the sources needs a path.")
         location = path if is_url(path) else absolute(str(settings.resolve(path)))
-        sources.append(Source(location, Options.of(settings.values).changed(options)))
+        storage = options.pop("storage_options", {})
+        sources.append(Source(location, Options.of(settings.values).changed(options), storage))
     return sources
 
 
@@ -77,6 +82,28 @@ class Task:
     files: Sequence[File]
     options: Options
     keep_lines: bool = True
+    known_lengths: Mapping[str, int] | None = None
+    """For a store: hash each file, and also its start if its URL has a length here."""
+
+
+@dataclass
+class Fetch:
+    """How getting one file went."""
+
+    failures: list[Failure] = field(default_factory=list)
+    is_whole: bool = False
+    length: int = 0
+    sha256: str = ""
+    start_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    """A task, what its files hold, and a Fetch for each of them."""
+
+    task: Task
+    reading: Reading
+    fetches: list[Fetch]
 
 
 def tasks(files: Iterable[File], options: Options, *, keep_lines: bool = True) -> Iterator[Task]:
@@ -93,46 +120,63 @@ def tasks(files: Iterable[File], options: Options, *, keep_lines: bool = True) -
         yield Task(batch, options, keep_lines)
 
 
-def read_all(
-    work: Sequence[Task], progress: Progress | None = None
-) -> Iterator[tuple[Task, Reading]]:
+def read_all(work: Sequence[Task], progress: Progress | None = None) -> Iterator[Result]:
     """Read the tasks in order, a few ahead of the consumer."""
     done, in_all = 0, sum(file.size for task in work for file in task.files)
     waiting = deque(work)
-    started: deque[tuple[Task, Future[Reading]]] = deque()
+    started: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(_WORKERS)
     try:
         while waiting or started:
             while waiting and len(started) <= _WORKERS:
-                task = waiting.popleft()
-                started.append((task, pool.submit(read, task)))
-            task, future = started.popleft()
-            reading = future.result()
-            done += sum(file.size for file in task.files)
+                started.append(pool.submit(read, waiting.popleft()))
+            result = started.popleft().result()
+            done += sum(file.size for file in result.task.files)
             if progress:
                 progress(done, in_all)
-            yield task, reading
+            yield result
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def read(task: Task) -> Reading:
+def read(task: Task) -> Result:
     """Fetch and read one task. A file that fails becomes a problem."""
     batch = Batch(task.options, keep_lines=task.keep_lines)
-    with ThreadPoolExecutor(_FETCHERS) as pool:
-        openers: list[Callable[[], IO[bytes]]] = [
-            pool.submit(file.open).result if file.is_remote else file.open for file in task.files
-        ]
-        for origin, (file, opener) in enumerate(zip(task.files, openers, strict=True)):
+    fetches = [Fetch() for _ in task.files]
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        ahead = {
+            origin: pool.submit(retried, file.open, fetches[origin].failures)
+            for origin, file in enumerate(task.files)
+            if file.is_remote
+        }
+        for origin, (file, fetch) in enumerate(zip(task.files, fetches, strict=True)):
+            if origin in ahead and ahead[origin].exception():
+                batch.refuse(origin, file.url, unfetched(fetch.failures[-1].reason))
+                continue
             try:
-                with opener() as content:
+                with ahead.pop(origin).result() if origin in ahead else file.open() as content:
+                    if task.known_lengths is not None:
+                        _hash(content, fetch, task.known_lengths.get(file.url))
                     batch.add(origin, file.url, content)
+                fetch.is_whole = True
             except OSError as error:
-                batch.refuse(
-                    origin, file.url, f"it could not be fetched: {error.strerror or error}"
-                )
+                fetch.failures.append(Failure(datetime.now(UTC), 1, reason_of(error)))
+                batch.refuse(origin, file.url, unfetched(reason_of(error)))
     reading = batch.finish()
     named = [file.url for file in task.files if file.is_named]
     is_refused = (pl.col("severity") == "skipped") & pl.col("file").is_in(named)
     severity = pl.when(is_refused).then(pl.lit("error")).otherwise("severity")
-    return replace(reading, problems=reading.problems.with_columns(severity=severity))
+    problems = reading.problems.with_columns(severity=severity)
+    return Result(task, replace(reading, problems=problems), fetches)
+
+
+def _hash(content: IO[bytes], fetch: Fetch, start_length: int | None) -> None:
+    digest = hashlib.sha256()
+    for stop in (start_length, sys.maxsize) if start_length is not None else (sys.maxsize,):
+        while block := content.read(min(1 << 20, stop - fetch.length)):
+            digest.update(block)
+            fetch.length += len(block)
+        if fetch.length == start_length:
+            fetch.start_sha256 = digest.hexdigest()
+    fetch.sha256 = digest.hexdigest()
+    content.seek(0)

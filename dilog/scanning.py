@@ -50,9 +50,9 @@ def scan(
         "problems": [],
         "files": [],
     }
-    for _, reading in read_all(work, progress):
+    for result in read_all(work, progress):
         for name, frames in parts.items():
-            frames.append(getattr(reading, name).drop("origin"))
+            frames.append(getattr(result.reading, name).drop("origin"))
     problems = complete(stacked(parts["problems"], PROBLEMS).lazy(), PROBLEMS)
     files_read = stacked(parts["files"], FILES)
     if files_read.is_empty() and not allow_empty and (listed or start is None):

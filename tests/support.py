@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from click.testing import CliRunner
+from polars.testing import assert_frame_equal
 
 from dilog.cli import dilog
 from dilog.history import History
@@ -78,3 +79,10 @@ def history_of(rows, settings=None):
     """A History of these observations, through the real fold and roll-up."""
     empty = (pl.LazyFrame(schema=schema) for schema in (LINES, PROBLEMS, FILES))
     return History(Tables(run_table(observations(rows)).lazy(), *empty), settings)
+
+
+def assert_same_history(actual, expected):
+    """The same runs and log lines, whichever files they came from."""
+    for question in (lambda h: h.runs(steps=True), lambda h: h.logs()):
+        tables = (question(history).drop("file") for history in (actual, expected))
+        assert_frame_equal(*tables, check_exact=True)

@@ -36,7 +36,7 @@ class _Memory:
     """Results over the whole history, which its filtered views share."""
 
     results: dict[Hashable, Any] = field(default_factory=dict)
-    lock: RLock = field(default_factory=RLock)
+    locks: dict[Hashable, RLock] = field(default_factory=dict)
 
 
 class HistoryBase:
@@ -134,7 +134,7 @@ class HistoryBase:
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a result that does not depend on the filters, once for all views."""
-        with self._memory.lock:
+        with self._memory.locks.setdefault(key, RLock()):
             if key not in self._memory.results:
                 self._memory.results[key] = compute()
             result: T = self._memory.results[key]

@@ -8,6 +8,10 @@ class DilogError(Exception):
     """Something the user can put right. The text says what, and how."""
 
 
+class NothingThereError(DilogError):
+    """A source does not exist, or not yet."""
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import a module that comes with an extra, or say how to install it."""
     try:

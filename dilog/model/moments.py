@@ -35,16 +35,18 @@ def moment(value: Moment, now: datetime, timezone: str = "UTC", *, end: bool = F
 
     A date means its first instant, or with `end` the first instant after it.
     """
-    if isinstance(value, str):
-        text = value.strip()
-        if re.fullmatch(f"(?:{_PART})+", text):
-            return now - span(text)
-        try:
-            value = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
-        except ValueError as error:
-            raise DilogError(
-                f"{text!r} is not a time. Write it like 7d, 12h, 2026-03-01 or 2026-03-01T06:00."
-            ) from error
-    if not isinstance(value, datetime):
-        value = datetime.combine(value + timedelta(days=int(end and value < date.max)), time())
-    return (value if value.tzinfo else value.replace(tzinfo=zone(timezone))).astimezone(UTC)
+    if isinstance(value, str) and re.fullmatch(f"(?:{_PART})+", value.strip()):
+        return now - span(value)
+    try:
+        given = _parsed(value.strip()) if isinstance(value, str) else value
+        if not isinstance(given, datetime):
+            given = datetime.combine(given + timedelta(days=int(end and given < date.max)), time())
+        return (given if given.tzinfo else given.replace(tzinfo=zone(timezone))).astimezone(UTC)
+    except (ValueError, OverflowError) as error:
+        raise DilogError(
+            f"{value!r} is not a time. Write it like 7d, 12h, 2026-03-01 or 2026-03-01T06:00."
+        ) from error
+
+
+def _parsed(text: str) -> date:
+    return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)

@@ -8,6 +8,7 @@ from dilog.model.attempts import with_last_attempt
 from dilog.model.family import forest
 from dilog.model.fold import fold
 from dilog.model.items import TABLE_PARAMETERS, with_items
+from dilog.model.parts import with_parts_summed
 from dilog.model.schema import (
     FACTS,
     HINTS,
@@ -21,6 +22,9 @@ from dilog.model.schema import (
     total,
 )
 from dilog.model.status import STATUS, is_failed, is_finished, is_succeeded
+
+VERSION = 1
+"""Raise it when the same observations give another table: stores then derive theirs again."""
 
 UNNAMED = "(unnamed)"
 RUN_ORDER = (happened_at, "depth", *KEY)
@@ -54,7 +58,7 @@ def run_table(observations: pl.DataFrame) -> pl.DataFrame:
     if observations.is_empty():
         return pl.DataFrame(schema=RUNS)
     # Moving maps around is slow, and the roll-up has no use for them: they come back at the end.
-    runs, merge_maps = fold(observations)
+    runs, merge_maps = fold(with_parts_summed(observations))
     del observations
     with ThreadPoolExecutor(1) as pool:
         maps = pool.submit(merge_maps)
@@ -62,7 +66,9 @@ def run_table(observations: pl.DataFrame) -> pl.DataFrame:
             complete(runs.lazy(), _FOLDED).drop(MAPS).with_row_index("_folded").collect()
         )
         runs = runs.hstack([column.gather(runs["_folded"]) for column in maps.result()])
-    return with_items(complete(runs.lazy(), RUNS).collect(), TABLE_PARAMETERS)
+    # Polars divides one row and many in different ways, and the last bit must not depend on that.
+    seconds = pl.selectors.ends_with("_s").round(6)
+    return with_items(complete(runs.lazy(), RUNS).with_columns(seconds).collect(), TABLE_PARAMETERS)
 
 
 def _rolled_up(runs: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +103,7 @@ def _summed(steps: pl.LazyFrame) -> pl.LazyFrame:
             *(total(counted.then(name)).alias(f"_{name}") for name in VOLUMES),
             *(pl.col(name).max().alias(f"_{name}") for name in _FROM_STEPS),
             _steps=pl.len(),
-            _work_s=total(pl.col("work_s")).round(6),
+            _work_s=total(pl.col("work_s").round(6)),
             _succeeded=((pl.col("steps_succeeded") + (_is_leaf & is_succeeded)) * _last).sum(),
             _failed=(failures * _last).sum(),
             _worst=pl.when(_last).then(outcome).max(),

@@ -42,3 +42,8 @@ def label(column: str) -> str:
 def problem(file: str, line: int | None, reason: str) -> str:
     """`logs/a.json:12: the JSON is cut off`."""
     return f"{file}:{line}: {reason}" if line else f"{file}: {reason}"
+
+
+def unfetched(reason: str) -> str:
+    """The problem of a file that never arrived."""
+    return f"it could not be fetched: {reason}"

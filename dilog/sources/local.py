@@ -7,51 +7,61 @@ from datetime import datetime
 from functools import partial
 from typing import IO
 
-from dilog.model.errors import DilogError
-from dilog.sources.dates import is_before
+from dilog.model.errors import NothingThereError
+from dilog.sources.dates import Cutoff
 from dilog.sources.files import File
+
+_SETTINGS, _STORE_LOCK = "dilog.toml", "dilog.lock"
 
 
 def list_local(path: str, since: datetime | None) -> list[File]:
-    """Every file that an absolute path or glob names, except hidden ones inside a folder."""
+    """Every file that an absolute path or glob names.
+
+    Inside a folder, hidden files, dilog's settings and dilog's stores are left out.
+    """
+    cutoff = Cutoff(since)
     if os.path.isdir(path):
-        return list(_walk(path, "", since, {os.path.realpath(path)}))
+        return list(_walk(path, "/", cutoff, {os.path.realpath(path)}))
     if os.path.exists(path):
         return [_file(path, is_named=True)]
-    matches = sorted(glob.glob(path, recursive=True))
+    # The folders that exist are meant as they are spelled, brackets and all.
+    folder = os.path.dirname(path)
+    while not os.path.isdir(folder) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    matches = sorted(glob.glob(os.path.relpath(path, folder), root_dir=folder, recursive=True))
     if not matches:
-        raise DilogError(f"{path}: no such file or folder.")
+        raise NothingThereError(f"{path}: no such file or folder.")
     files: dict[str, File] = {}
     for match in matches:
-        found = (
-            _walk(match, "", since, {os.path.realpath(match)})
-            if os.path.isdir(match)
-            else [_file(match)]
-        )
-        files.update((file.url, file) for file in found)
+        found, below = os.path.join(folder, match), "/" + match.replace(os.sep, "/").rstrip("/")
+        if os.path.isdir(found):
+            inside = _walk(found, below + "/", cutoff, {os.path.realpath(found)})
+            files.update((file.url, file) for file in inside)
+        elif found not in files and not cutoff.excludes(below):
+            files[found] = _file(found)
     return list(files.values())
 
 
-def _walk(folder: str, below: str, since: datetime | None, seen: set[str]) -> Iterator[File]:
+def _walk(folder: str, below: str, cutoff: Cutoff, seen: set[str]) -> Iterator[File]:
     try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        entries = {entry.name: entry for entry in os.scandir(folder)}
     except OSError:
         yield _file(folder)  # opening it fails in turn, which reports it
         return
-    for entry in entries:
-        name = f"{below}/{entry.name}"
-        if entry.name.startswith(".") or is_before(name, since):
+    if _STORE_LOCK in entries:
+        return
+    wanted = (name for name in entries if not (cutoff and cutoff.excludes(below + name)))
+    for name in sorted(wanted):
+        entry, inner = entries[name], f"{below}{name}/"
+        if name.startswith(".") or name == _SETTINGS:
             continue
         if not entry.is_dir():
-            if entry.is_file() or not os.path.exists(
-                entry
-            ):  # a pipe would block; a dead link is reported
+            # Opening a pipe would block; a dead link is opened so that it is reported.
+            if entry.is_file() or not os.path.exists(entry):
                 yield _file(entry.path)
-        elif not entry.is_symlink():
-            yield from _walk(entry.path, name, since, seen)
-        elif (real := os.path.realpath(entry)) not in seen:
+        elif not cutoff.excludes(inner) and (real := os.path.realpath(entry)) not in seen:
             seen.add(real)
-            yield from _walk(entry.path, name, since, seen)
+            yield from _walk(entry.path, inner, cutoff, seen)
 
 
 def _opened(path: str) -> IO[bytes]:
@@ -60,11 +70,10 @@ def _opened(path: str) -> IO[bytes]:
 
 def _file(path: str, *, is_named: bool = False) -> File:
     opener = partial(_opened, path)
-    name = path.encode(errors="replace").decode()
+    name = path.encode(errors="backslashreplace").decode()
     try:
         facts = os.stat(path)
     except OSError:
         return File(name, 0, "", 0, opener, is_named=is_named)
-    return File(
-        name, facts.st_size, str(facts.st_mtime_ns), facts.st_mtime, opener, is_named=is_named
-    )
+    version = str(facts.st_mtime_ns)
+    return File(name, facts.st_size, version, facts.st_mtime, opener, is_named=is_named)

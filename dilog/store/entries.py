@@ -1,0 +1,177 @@
+"""Enters files that were read: decides what each is to the store, and writes the rows it lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from dilog.model.schema import complete
+from dilog.store import ledger, parts
+from dilog.store.ledger import LEDGER
+from dilog.store.writer import Writer
+
+Entry = dict[str, Any]
+"""A row of the ledger."""
+
+_SAME_READING = ("sha256", "options", "readers")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A file that was read."""
+
+    origin: int
+    """Its number in the `origin` column of the rows."""
+
+    entry: Entry
+    """All but `entry`, `lineage`, `chunks`, `state` and `purged_before`."""
+
+    previous: Entry | None
+    """The newest kept entry of its URL."""
+
+    extends_previous: bool
+    """It starts with all of the previous content."""
+
+
+class Entries:
+    """Collects a commit's entries. Only an explicit load brings back what was removed."""
+
+    def __init__(self, writer: Writer, *, is_refresh: bool) -> None:
+        self._writer, self._is_refresh = writer, is_refresh
+        self._new: list[Entry] = []
+        self._by_content: dict[tuple[str, ...], Entry] = {}
+        self._may_replace = False
+
+    def add(
+        self, arrivals: Sequence[Arrival], observations: pl.DataFrame, lines: pl.DataFrame
+    ) -> list[str]:
+        """Enter files. Says of each whether it is "new", "changed", a "copy" or "unchanged"."""
+        known = self._of_same_content(arrivals)
+        struck = set(known.filter(~ledger.is_kept).select("url", "sha256").rows())
+        for entry in known.filter(ledger.is_kept).to_dicts():
+            self._by_content.setdefault(_reading(entry), entry)
+        self._may_replace |= known.height > 0
+        unseen: list[tuple[Arrival, Entry]] = []
+        outcomes = [self._enter(arrival, struck, unseen) for arrival in arrivals]
+        self._write(unseen, {"observations": observations, "lines": lines})
+        return outcomes
+
+    def _enter(
+        self, arrival: Arrival, struck: set[tuple[str, str]], unseen: list[tuple[Arrival, Entry]]
+    ) -> str:
+        number, previous = self._writer.new_id(), arrival.previous or {}
+        entry = arrival.entry | {"entry": number, "lineage": number, "state": "kept"}
+        self._new.append(entry)
+        self._may_replace |= bool(previous)
+        is_other_content = entry["sha256"] != previous.get("sha256")
+        if self._is_refresh and is_other_content and (entry["url"], entry["sha256"]) in struck:
+            entry |= {"state": "undone", "chunks": []}
+            return "unchanged"
+        if arrival.extends_previous:
+            entry["lineage"] = previous["lineage"]
+        twin = self._by_content.get(_reading(entry))
+        self._by_content[_reading(entry)] = entry
+        if twin is None or (twin["purged_before"] and not self._is_refresh):
+            entry["chunks"] = [number]
+            entry["purged_before"] = previous.get("purged_before") if self._is_refresh else None
+            unseen.append((arrival, entry))
+            return "changed" if previous else "new"
+        entry |= {"chunks": twin["chunks"], "purged_before": twin["purged_before"]}
+        if (
+            not previous
+            or _reading(previous) != _reading(entry)
+            or previous["chunks"] != entry["chunks"]
+        ):
+            return "changed" if previous else "copy"
+        # Only its time changed, which is no load.
+        entry |= {"load": previous["load"], "loaded_at": previous["loaded_at"]}
+        return "unchanged"
+
+    def flush(self) -> None:
+        """Write the entries, ahead of a commit."""
+        before = self._writer.scan("ledger")
+        self._writer.append("ledger", pl.DataFrame(self._new, LEDGER))
+        if self._may_replace or len({entry["sha256"] for entry in self._new}) < len(self._new):
+            self._writer.settle(before)
+        self._new, self._by_content, self._may_replace = [], {}, False
+
+    def _of_same_content(self, arrivals: Sequence[Arrival]) -> pl.DataFrame:
+        digests = [arrival.entry["sha256"] for arrival in arrivals]
+        entries = self._writer.scan("ledger").select(
+            "entry", "url", *_SAME_READING, "chunks", "state", "purged_before"
+        )
+        return (
+            entries.filter(pl.col("sha256").is_in(digests)).sort("entry", descending=True).collect()
+        )
+
+    def _write(
+        self, unseen: Sequence[tuple[Arrival, Entry]], tables: dict[str, pl.DataFrame]
+    ) -> None:
+        places = pl.DataFrame(
+            [(arrival.origin, entry["entry"], entry["purged_before"]) for arrival, entry in unseen],
+            {"origin": pl.UInt32, "chunk": pl.Int64, "purged_before": LEDGER["purged_before"]},
+            orient="row",
+        )
+        tables = {name: _in_chunks(rows, places) for name, rows in tables.items()}
+        earlier = {
+            entry["entry"]: arrival.previous["chunks"]
+            for arrival, entry in unseen
+            if arrival.previous
+        }
+        if earlier:
+            tables, sharing = self._beyond(earlier, tables)
+            for arrival, entry in unseen:
+                if arrival.previous and entry["entry"] in sharing:
+                    # In place, since a copy that came with it has the same list.
+                    entry["chunks"][:0] = arrival.previous["chunks"]
+                    entry["lineage"] = arrival.previous["lineage"]
+        for name, rows in tables.items():
+            self._writer.append(name, rows)
+
+    def _beyond(
+        self, earlier: dict[int, list[int]], tables: dict[str, pl.DataFrame]
+    ) -> tuple[dict[str, pl.DataFrame], set[int]]:
+        """Where a file still has every row of its previous version, keep only the rest.
+
+        An hourly blob that is read every minute is then stored once, not sixty times.
+        """
+        heirs = pl.DataFrame(
+            {"heir": list(earlier), "chunk": list(earlier.values())},
+            {"heir": pl.Int64, "chunk": LEDGER["chunks"]},
+        ).explode("chunk")
+        chunks, sharing, is_stored = set(heirs["chunk"]), set(earlier), {}
+        for name, rows in tables.items():
+            stored = pl.concat(
+                self._writer.rows_of(table, chunks) for table in (name, f"shelved-{name}")
+            )
+            old = _fingerprints(stored, name).join(heirs, on="chunk").select("row", chunk="heir")
+            new = _fingerprints(rows.lazy(), name)
+            sharing -= set(old.join(new, on=["chunk", "row"], how="anti")["chunk"])
+            is_stored[name] = new.select(
+                pl.struct("chunk", "row").is_in(
+                    old.select(pl.struct("chunk", "row")).to_series().implode()
+                )
+            ).to_series()
+        shares = pl.col("chunk").is_in(sharing)
+        return {
+            name: rows.filter(~(shares & is_stored[name])) for name, rows in tables.items()
+        }, sharing
+
+
+def _reading(entry: Entry) -> tuple[str, ...]:
+    return tuple(entry[name] for name in _SAME_READING)
+
+
+def _in_chunks(rows: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+    """The rows of the files in `places`, with `chunk` for `origin` and without purged lines."""
+    found = rows.select("origin").join(places, on="origin", how="left", maintain_order="left")
+    is_wanted = found["chunk"].is_not_null()
+    if "time" in rows:
+        is_wanted &= ~(rows["time"] < found["purged_before"]).fill_null(False)
+    return rows.drop("origin").with_columns(found["chunk"]).filter(is_wanted)
+
+
+def _fingerprints(rows: pl.LazyFrame, table: str) -> pl.DataFrame:
+    whole = complete(rows, parts.SCHEMAS[table]).collect()
+    return pl.DataFrame({"chunk": whole["chunk"], "row": whole.drop("chunk", "file").hash_rows()})

@@ -1,0 +1,100 @@
+"""The ledger: an entry for each version of a file that a load has read.
+
+Rows are stored in numbered chunks, and an entry lists the chunks that hold its file's rows. Copies
+and grown files share chunks. Which chunks count follows from the ledger alone, so to forget a load
+is to strike its entries.
+"""
+
+import polars as pl
+
+from dilog.model.schema import FILES, PROBLEMS, TIME, Schema
+from dilog.model.words import unfetched
+
+LEDGER: Schema = {
+    "entry": pl.Int64(),
+    "load": pl.Int64(),
+    "loaded_at": TIME,
+    "source": pl.String(),
+    "url": pl.String(),
+    # As listed. While these, the options and the readers stay the same, the file is not read again.
+    "size": pl.Int64(),
+    "version": pl.String(),
+    "options": pl.String(),
+    "readers": pl.String(),
+    # As read.
+    "length": pl.Int64(),
+    "sha256": pl.String(),
+    # Entries of one lineage replace each other: the file grew, or was read in another way.
+    "lineage": pl.Int64(),
+    "chunks": pl.List(pl.Int64),
+    # "kept"; "undone" (a refresh skips this version); "forgotten" (a refresh skips the file).
+    "state": pl.String(),
+    "is_intake": pl.Boolean(),
+    "purged_before": TIME,
+    "files": pl.List(pl.Struct(FILES)),
+    "problems": pl.List(pl.Struct(PROBLEMS)),
+}
+
+ATTEMPTS: Schema = {
+    "at": TIME,
+    "source": pl.String(),
+    "url": pl.String(),
+    "attempt": pl.Int64(),
+    "reason": pl.String(),
+    # The last attempt of a load, until a later load tries again.
+    "gave_up": pl.Boolean(),
+}
+
+is_kept = pl.col("state") == "kept"
+
+
+def latest(entries: pl.LazyFrame, *by: str) -> pl.LazyFrame:
+    """The newest entry of each group."""
+    return entries.filter(pl.col("entry") == pl.col("entry").max().over(by))
+
+
+def live(ledger: pl.LazyFrame) -> pl.LazyFrame:
+    """The entries whose rows count. Equal content counts once, as it was read last."""
+    return latest(latest(ledger.filter(is_kept), "lineage"), "sha256")
+
+
+def chunks(entries: pl.LazyFrame) -> set[int]:
+    """The chunks that these entries list."""
+    return set(entries.select(pl.col("chunks").explode()).collect()["chunks"].drop_nulls())
+
+
+def files(ledger: pl.LazyFrame) -> pl.LazyFrame:
+    """What was recognised, in the schema FILES."""
+    found = live(ledger).select("files").explode("files").drop_nulls().unnest("files")
+    return found.group_by("file", "format", "kind").sum()
+
+
+def problems(ledger: pl.LazyFrame, attempts: pl.LazyFrame) -> pl.LazyFrame:
+    """The problems of each file's newest version, and what could not be fetched."""
+    newest = latest(ledger.filter(is_kept), "url")
+    damaged = newest.select("problems").explode("problems").drop_nulls().unnest("problems")
+    lost = attempts.filter("gave_up").select(
+        file="url",
+        line=pl.lit(None, pl.Int64),
+        reason=unfetched("") + pl.col("reason"),
+        severity=pl.lit("error"),
+    )
+    return pl.concat([damaged, lost])
+
+
+def loads(ledger: pl.LazyFrame) -> pl.LazyFrame:
+    """A row per load that still has files, newest first."""
+    records = pl.col("files").list.eval(pl.element().struct["records"]).list.sum()
+    return (
+        latest(ledger.filter(is_kept), "load", "lineage")
+        .with_columns(records=records)
+        .group_by("load")
+        .agg(
+            pl.col("loaded_at").min(),
+            files=pl.len(),
+            records=pl.col("records").sum(),
+            sources=pl.col("source").unique().sort(),
+            is_intake=pl.col("is_intake").any(),
+        )
+        .sort("load", descending=True)
+    )

@@ -1,0 +1,112 @@
+"""The manifest: it says what a store holds, and is the only file that is ever replaced."""
+
+import json
+import os
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from dilog.model.errors import DilogError
+
+FORMAT, VERSION = "dilog-store", 1
+MANIFEST, LOCK, PARTS = "manifest.json", "dilog.lock", "parts"
+TABLES = (
+    "ledger",
+    "attempts",
+    "observations",
+    "lines",
+    "shelved-observations",
+    "shelved-lines",
+    "runs",
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One Parquet file."""
+
+    file: str
+    rows: int
+    bytes: int
+    sha256: str
+    first: int
+    last: int
+    """The range of its chunks or, in the run table, of its times in microseconds."""
+
+
+@dataclass
+class Manifest:
+    """A store at one revision."""
+
+    revision: int = 0
+    next_id: int = 1
+    """Numbers chunks and ledger entries."""
+
+    next_load: int = 1
+    run_table: str = ""
+    """The roll-up that derived the `runs` parts."""
+
+    checked_at: str | None = None
+    """When a load last finished, even one that found nothing new."""
+
+    sources: dict[str, dict[str, Any]] = field(default_factory=dict)
+    parts: dict[str, list[Part]] = field(default_factory=lambda: {table: [] for table in TABLES})
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """The current manifest of a store."""
+        path = folder / MANIFEST
+        try:
+            content = json.loads(path.read_bytes())
+            if content.pop("format", None) != FORMAT:
+                raise DilogError(
+                    f"{folder} is not a dilog store: its {MANIFEST} is something else."
+                )
+            if (version := content.pop("version")) > VERSION:
+                raise DilogError(
+                    f"The store at {folder} has format version {version}, and this dilog reads "
+                    f"up to {VERSION}. Upgrade dilog to open it."
+                )
+            parts = {table: [Part(**part) for part in content["parts"][table]] for table in TABLES}
+            return cls(**content | {"parts": parts})
+        except (FileNotFoundError, NotADirectoryError) as error:
+            raise DilogError(
+                f"There is no store at {folder}. Name a SOURCE to read, or make the store with "
+                "`dilog load SOURCE`."
+            ) from error
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise DilogError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+
+    def write(self, folder: Path) -> None:
+        """Replace the manifest in one step. When this returns, a power cut cannot undo it."""
+        content = {"format": FORMAT, "version": VERSION, **vars(self)}
+        draft = folder / f"{MANIFEST}.new"
+        write_durably(draft, json.dumps(content, default=asdict).encode())
+        _sync(folder / PARTS)
+        for tries_left in reversed(range(50)):
+            try:
+                draft.replace(folder / MANIFEST)
+                break
+            except PermissionError:  # Windows, while a reader has it open
+                if not tries_left:
+                    raise
+                time.sleep(0.1)
+        _sync(folder)
+
+
+def write_durably(path: Path, content: bytes | memoryview) -> None:
+    """Write a file through to the disk."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync(folder: Path) -> None:
+    if os.name == "posix":  # Windows cannot open a folder, and needs no such step
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)

@@ -1,0 +1,122 @@
+"""Reads and writes the Parquet parts of each table."""
+
+import hashlib
+import io
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from dilog.model.schema import LINES, OBSERVATIONS, RUNS, Schema, happened_at
+from dilog.model.status import STATUS
+from dilog.store.ledger import ATTEMPTS, LEDGER
+from dilog.store.manifest import PARTS, Part, write_durably
+
+LINKS = ("run_id", "parent_run_id", "called_by")
+_CHUNK: Schema = {"chunk": pl.Int64()}
+SCHEMAS: dict[str, Schema] = {
+    "ledger": LEDGER,
+    "attempts": ATTEMPTS,
+    "observations": OBSERVATIONS | _CHUNK,
+    "lines": LINES | _CHUNK,
+    "shelved-observations": OBSERVATIONS | _CHUNK,
+    "shelved-lines": LINES | _CHUNK,
+    "runs": RUNS,
+}
+# A load rewrites the parts that it touches, so they stay small enough for that to be quick.
+_MOST_ROWS = {"runs": 20_000, "observations": 60_000}
+INDEXED = ("observations", "runs")
+OUR_FILE = re.compile(r"[a-z-]+-(?P<revision>\d{8,})-[0-9a-f]{8}\.(?:parquet|ids)")
+
+run_time = happened_at.dt.epoch("us").fill_null(-(2**62))
+"""What the run table's parts are ordered by."""
+
+
+def most_rows(table: str) -> int:
+    """The size at which a table's parts are full."""
+    return _MOST_ROWS.get(table, 200_000)
+
+
+def scan(folder: Path, table: str, parts: Sequence[Part]) -> pl.LazyFrame:
+    """The rows of some parts, in order. A column that a part lacks is null."""
+    schema = SCHEMAS[table]
+    if not parts:
+        return pl.LazyFrame(schema=schema)
+    rows = pl.scan_parquet(
+        [folder / part.file for part in parts],
+        schema={name: pl.String() if dtype == STATUS else dtype for name, dtype in schema.items()},
+        missing_columns="insert",
+        extra_columns="ignore",
+        glob=False,
+        hive_partitioning=False,
+    )
+    return rows.cast({"status": STATUS}) if "status" in schema else rows
+
+
+def write(folder: Path, table: str, rows: pl.DataFrame, revision: int) -> Iterator[Part]:
+    """Write rows as new parts, in order. Nothing refers to them until the manifest does."""
+    place = run_time if table == "runs" else pl.col("chunk") if "chunk" in rows else pl.lit(0)
+    places = rows.with_columns(_place=place)["_place"].to_numpy()
+    start, size = 0, -(-rows.height // max(1, round(rows.height / most_rows(table))))
+    while start < rows.height:
+        stop = min(start + size, rows.height)
+        if table == "runs":  # runs of one instant stay together, so that parts never overlap
+            stop = int(np.searchsorted(places, places[stop - 1], "right"))
+        name = f"{PARTS}/{table}-{revision:08}-{secrets.token_hex(4)}.parquet"
+        content = _parquet(rows[start:stop], table)
+        write_durably(folder / name, content)
+        if table in INDEXED:
+            write_durably(index_path(folder, name), index_of(rows[start:stop]))
+        span = places[start:stop]
+        digest = hashlib.sha256(content).hexdigest()
+        yield Part(name, stop - start, len(content), digest, int(span.min()), int(span.max()))
+        start = stop
+
+
+def _parquet(rows: pl.DataFrame, table: str) -> memoryview:
+    if table.endswith("observations"):  # most formats fill a few of the many columns
+        rows = rows.select(column.name for column in rows if column.count())
+    buffer = io.BytesIO()
+    rows.cast({STATUS: pl.String}).write_parquet(buffer, row_group_size=rows.height)
+    return buffer.getbuffer()
+
+
+def index_path(folder: Path, file: str) -> Path:
+    """Beside a part: the sorted hashes of its run ids, to find a run without opening parts."""
+    return (folder / file).with_suffix(".ids")
+
+
+def index_of(rows: pl.DataFrame) -> bytes:
+    """The content of a part's index."""
+    return _hashes(linked_ids(rows)).tobytes()
+
+
+def linked_ids(rows: pl.DataFrame) -> pl.Series:
+    """Every run id that the rows name."""
+    return pl.concat([rows[name].unique() for name in LINKS if name in rows]).drop_nulls().unique()
+
+
+def naming(folder: Path, parts: Sequence[Part], ids: pl.Series) -> list[Part]:
+    """The parts that may name one of these run ids."""
+    wanted = _hashes(ids)
+
+    def may_name(part: Part) -> bool:
+        known = np.fromfile(index_path(folder, part.file), "<u8")
+        return bool((known.take(np.searchsorted(known, wanted), mode="clip") == wanted).any())
+
+    return [part for part in parts if may_name(part)]
+
+
+def _hashes(ids: pl.Series) -> NDArray[np.uint64]:
+    """A hash of the last 40 bytes that, unlike Polars' own, is the same in every version."""
+    tails = ("\0" * 40 + ids).cast(pl.Binary).bin.tail(40)
+    words = tails.bin.reinterpret(dtype=pl.Array(pl.UInt64, 5)).to_numpy().reshape(-1, 5)
+    mixed = np.zeros(len(words), "<u8")
+    for word in words.T:
+        mixed = (mixed ^ word) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return np.sort(mixed)

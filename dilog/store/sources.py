@@ -1,0 +1,34 @@
+"""The sources that a store remembers, and how each was last given."""
+
+from typing import Any
+
+from dilog.store.manifest import Manifest
+
+
+def remember(manifest: Manifest, location: str, how: dict[str, Any], load: int) -> None:
+    """Note how a load was given a source, if that is news."""
+    source = manifest.sources.setdefault(location, {"given": []})
+    if not source["given"] or source["given"][-1]["how"] != how:
+        source["given"].append({"load": load, "how": how})
+        source["complete_to"] = None
+
+
+def given_by(manifest: Manifest, load: int) -> bool:
+    """Whether a load brought a source, or new options for one."""
+    return any(source["given"][-1]["load"] == load for source in manifest.sources.values())
+
+
+def how_given(manifest: Manifest, location: str) -> dict[str, Any] | None:
+    """The `options` and `since` that a source was last given with."""
+    source = manifest.sources.get(location)
+    return dict(source["given"][-1]["how"]) if source else None
+
+
+def forget_load(manifest: Manifest, load: int, still_loaded: set[str]) -> None:
+    """Take back what a load said of sources. One that only it brought is dropped."""
+    for location, source in list(manifest.sources.items()):
+        others = [given for given in source["given"] if given["load"] != load]
+        if others:
+            source["given"] = others
+        elif location not in still_loaded:
+            del manifest.sources[location]

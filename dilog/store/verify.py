@@ -1,0 +1,52 @@
+"""Checks that a store is whole."""
+
+import hashlib
+
+import polars as pl
+
+from dilog.model.errors import DilogError
+from dilog.store import ledger, parts
+from dilog.store.manifest import Part
+from dilog.store.snapshot import Snapshot
+
+
+def faults(store: Snapshot) -> list[str]:
+    """What is wrong, in sentences; nothing if the store is whole."""
+    listed = [(table, part) for table, some in store.manifest.parts.items() for part in some]
+    if damaged := [fault for table, part in listed if (fault := _damage(store, table, part))]:
+        return damaged
+    found = []
+    live = ledger.chunks(ledger.live(store.scan("ledger")))
+    for table in ("observations", "lines"):
+        if _chunks(store, table) - live or _chunks(store, f"shelved-{table}") & live:
+            found.append(f"The {table} do not match the ledger.")
+    if not store.runs().collect().equals(store.derived_runs()):
+        found.append("The run table does not match the observations.")
+    return found
+
+
+def require_parts(store: Snapshot) -> None:
+    """A quick check, so that a query on a damaged store gets a plain message."""
+    for part in (part for some in store.manifest.parts.values() for part in some):
+        path = store.folder / part.file
+        if not path.exists() or path.stat().st_size != part.bytes:
+            raise DilogError(
+                f"{path} is missing or damaged. `dilog store verify` checks the whole store."
+            )
+
+
+def _damage(store: Snapshot, table: str, part: Part) -> str | None:
+    try:
+        if hashlib.sha256((store.folder / part.file).read_bytes()).hexdigest() != part.sha256:
+            return f"{part.file} has changed since it was written."
+        if table in parts.INDEXED:
+            index = parts.index_path(store.folder, part.file)
+            if index.read_bytes() != parts.index_of(store.scan(table, [part]).collect()):
+                return f"The index of {part.file} has changed since it was written."
+    except FileNotFoundError as error:
+        return f"{error.filename} is missing."
+    return None
+
+
+def _chunks(store: Snapshot, table: str) -> set[int]:
+    return set(store.scan(table).select(pl.col("chunk").unique()).collect()["chunk"])

@@ -1,0 +1,40 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from dilog import DilogError
+from dilog.model import words
+from dilog.model.moments import moment
+
+NOW = datetime(2026, 7, 10, 12, tzinfo=UTC)
+
+
+def test_durations_and_sizes_read_naturally():
+    seconds = (None, 0, 0.016, 1.84, 59.7, 252, 3599.9, 11100, 187200)
+    assert [*map(words.duration, seconds)] == [
+        "",
+        "0s",
+        "0.016s",
+        "1.8s",
+        "1m 00s",
+        "4m 12s",
+        "1h 00m",
+        "3h 05m",
+        "2d 4h",
+    ]
+    assert [*map(words.size, (512, 36_464_760, 999_999))] == ["512 B", "36.5 MB", "1.0 MB"]
+
+
+def test_times_are_relative_or_in_the_users_zone():
+    assert moment("1d 12h", NOW) == datetime(2026, 7, 9, tzinfo=UTC)
+    assert moment("2026-07-01", NOW, "Europe/London") == datetime(2026, 6, 30, 23, tzinfo=UTC)
+    assert moment("2026-07-01", NOW, end=True) == datetime(2026, 7, 2, tzinfo=UTC)
+    assert moment("2026-07-01T06:00+02:00", NOW, "Asia/Tokyo") == datetime(
+        2026, 7, 1, 4, tzinfo=UTC
+    )
+
+
+@pytest.mark.parametrize("text", ["yesterday", "01/02/2026", "7", "0001-01-01T00:00+02:00"])
+def test_other_text_is_refused_with_an_example(text):
+    with pytest.raises(DilogError, match="2026-03-01"):
+        moment(text, NOW)
