@@ -1,7 +1,181 @@
 """What is late, incomplete or in need of attention."""
 
-from dilog.history.base import HistoryBase
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+import polars as pl
+
+from dilog.acks import Acks, end_of, whole_id
+from dilog.analysis.completeness import assets, loads, loops
+from dilog.analysis.findings import of_runs, of_schedules
+from dilog.analysis.findings.finding import COLUMNS, Finding
+from dilog.analysis.findings.folding import folded
+from dilog.analysis.findings.situation import Situation
+from dilog.analysis.search import Filters
+from dilog.analysis.timeliness import Timeliness, breaches, freshness, timeliness
+from dilog.analysis.timeliness.declared import outside_holidays
+from dilog.analysis.timeliness.expected import LATE, MISSED, OVERDUE
+from dilog.expectations import Expectations, thresholds
+from dilog.history.drift import DriftQuestions
+from dilog.history.failures import FailureQuestions
+from dilog.model.moments import Moment
+from dilog.model.schema import JOB
+
+_REACH = ("system", "workspace", "environment", "application", "job", "step", "item", "run_id")
 
 
-class HealthQuestions(HistoryBase):
+class HealthQuestions(DriftQuestions, FailureQuestions):
     """What is late, incomplete or in need of attention."""
+
+    store: Path | None = None
+    """The folder that keeps acknowledgements. Without it, the store that the settings name."""
+
+    def timeliness(self) -> pl.DataFrame:
+        """A row per job, the worst first: its schedule, `verdict`, and next expected run.
+
+        `since` and `until` choose which expected runs are counted, and change no verdict.
+        """
+        return self._shown(self._timeliness().by_job(self.filters.since, self.filters.until))
+
+    def expected_runs(self, *, odd: bool = False) -> pl.DataFrame:
+        """A row per time that a job was due, newest first; with `odd`, only late and missed ones."""
+        found = self._timeliness().by_due([LATE, MISSED, OVERDUE] if odd else None)
+        return self._shown(found, pl.col("due_at"))
+
+    def breaches(self) -> pl.DataFrame:
+        """Each time that a declared deadline, duration, row count or dependency was not kept."""
+        analysis, zone = self._timeliness(), self.settings.display_timezone
+        found = self._once(
+            "breaches",
+            lambda: breaches.breaches(analysis.roster, analysis.expected, analysis.now, zone),
+        )
+        return self._shown(found, pl.col("broken_at"))
+
+    def freshness(self) -> pl.DataFrame:
+        """A row per target table: when it was last loaded, and by what. Stale ones come first."""
+
+        def judge() -> pl.DataFrame:
+            tables = freshness.last_loads(self.table, self.now)
+            tables = tables.with_columns(self._expectations().of_tables(tables))
+            return freshness.freshness(tables, self._timeliness().sources)
+
+        found = self._once("freshness", judge).with_columns(target="table")
+        return self._shown(found).drop("target")
+
+    def activity(self) -> pl.DataFrame:
+        """A row per system and workspace: when it was last heard from, and whether it `is_quiet`."""
+        return self._shown(self._timeliness().by_source())
+
+    def completeness(self) -> pl.DataFrame:
+        """A row per job, step and item that loads rows: totals, shares and its last `verdict`."""
+        return assets.by_asset(self._shown(self._loads(), pl.col("loaded_at")))
+
+    def loads(self, *, short: bool = False) -> pl.DataFrame:
+        """A row per load with its usual volume, newest first; with `short`, those that fell short."""
+        found = self._loads()
+        found = found.filter(pl.col("verdict") != loads.COMPLETE) if short else found
+        return assets.described(self._shown(found, pl.col("loaded_at")))
+
+    def missing_items(self) -> pl.DataFrame:
+        """A row per run whose loop left out items that it usually has, newest first."""
+        found = self._once("missing items", lambda: loops.missing_items(self.table))
+        if self.filters.item:
+            found = found.filter(
+                pl.col("missing").list.set_intersection(self.filters.item).list.len() > 0
+            )
+        return self._shown(found, pl.col("started_at"))
+
+    def check(self, *, set_aside: bool = False) -> pl.DataFrame:
+        """What needs attention now, the most urgent first: a row per finding.
+
+        One trouble is one finding; `also` has the sentences of what was folded into it. It is shown
+        if any part of it matches the filters, whatever the dates. `set_aside` includes findings
+        that were acknowledged, last, with `set_aside_until` and `note`.
+        """
+        findings, reach = self._once("findings", self.with_filters(Filters())._findings)
+        matching = replace(self.filters, since=None, until=None).apply(reach.lazy()).collect()
+        acks = self.acks().select("finding_id", "set_aside_until", "note")
+        found = findings.filter(pl.col("finding_id").is_in(matching["finding_id"].implode())).join(
+            acks, on="finding_id", how="left", maintain_order="left"
+        )
+        is_aside = pl.col("set_aside_until").is_not_null()
+        return found.sort(is_aside, maintain_order=True) if set_aside else found.filter(~is_aside)
+
+    def ack(self, finding_id: str, until: Moment, note: str = "") -> pl.DataFrame:
+        """Set a finding aside until a date (included), a time, or for `"7d"`. Returns its row."""
+        findings = self.with_filters(Filters()).check(set_aside=True)
+        known = whole_id(finding_id, findings["finding_id"], "`dilog check` lists them.")
+        sentence = findings.filter(finding_id=known)["sentence"][0]
+        end = end_of(until, self.now, self.settings.display_timezone)
+        Acks(self.settings.store_path(self.store)).add(known, sentence, end, note, self.now)
+        return self.acks().filter(finding_id=known)
+
+    def acks(self) -> pl.DataFrame:
+        """The acknowledgements that still hold."""
+        return Acks(self.settings.store_path(self.store)).current(self.now)
+
+    def _expectations(self) -> Expectations:
+        return self._once("expectations", lambda: Expectations(self.settings))
+
+    def _timeliness(self) -> Timeliness:
+        def analyse() -> Timeliness:
+            limits, zone = thresholds(self.settings), self.settings.display_timezone
+            return timeliness(self.table, self.now, self._expectations().of_jobs, limits, zone)
+
+        return self._once("timeliness", analyse)
+
+    def _loads(self) -> pl.DataFrame:
+        def judge() -> pl.DataFrame:
+            found = loads.loads(self.table)
+            return assets.each_load(found, loads.judged(found, thresholds(self.settings)))
+
+        return self._once("loads", judge)
+
+    def _findings(self) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The findings, and what each reaches: a row per part, for the filters."""
+        limits, zone = thresholds(self.settings), self.settings.display_timezone
+        now = Situation(self.timeliness(), self.activity(), self.now, limits, zone)
+
+        def is_wanted(finding: Finding) -> bool:
+            places = {each.environment for each in finding.whole()}
+            is_watched = not limits.environments or places & {*limits.environments}
+            return finding.kind not in limits.ignore and bool(
+                is_watched or finding.kind == "never seen"
+            )
+
+        found = folded(filter(is_wanted, self._symptoms(now)), now)
+        reach = [
+            vars(part) | {"finding_id": finding.finding_id, "message": finding.sentence}
+            for finding in found
+            for part in finding.whole()
+        ]
+        return (
+            pl.DataFrame([finding.row() for finding in found], COLUMNS),
+            pl.DataFrame(reach, dict.fromkeys(("finding_id", "message", *_REACH), pl.String)),
+        )
+
+    def _symptoms(self, now: Situation) -> Iterator[Finding]:
+        in_bursts = self._faults().drop_nulls("burst_id")
+        recent = self.with_filters(Filters(since=self.now - timedelta(seconds=now.limits.recent)))
+        expectations, jobs = self._expectations(), self._timeliness().roster.jobs
+        yield from of_runs.failing(self.outcomes(), now)
+        yield from of_runs.bursts(self.bursts(), in_bursts, now)
+        yield from of_runs.hidden(self.trouble(), in_bursts, now)
+        yield from of_runs.drift(self.drift(), now)
+        short = self.loads(short=True).join(
+            jobs.select("id", *JOB), on=JOB, how="left", nulls_equal=True, maintain_order="left"
+        )
+        on_workdays = outside_holidays(
+            short.with_columns(t=pl.col("loaded_at").dt.epoch("s")), jobs, "t"
+        )
+        yield from of_runs.short_loads(short.filter(on_workdays), now)
+        yield from of_runs.missing_items(self.missing_items(), now)
+        yield from of_schedules.quiet_sources(now)
+        yield from of_schedules.schedules(recent.expected_runs(odd=True), now)
+        yield from of_schedules.breaches(self.breaches(), now)
+        yield from of_schedules.never_seen(expectations.unmatched("job", jobs))
+        if expectations.has_tables:
+            yield from of_schedules.stale_tables(self.freshness(), now)
+            yield from of_schedules.never_seen(expectations.unmatched("table", self.freshness()))

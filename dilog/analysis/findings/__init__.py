@@ -1,0 +1,1 @@
+"""What needs attention now. docs/alerts.md has the definitions."""

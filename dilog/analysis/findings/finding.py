@@ -1,0 +1,108 @@
+"""One thing that needs attention. There are few, so they are plain objects."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Any, Self
+
+import polars as pl
+
+from dilog.analysis.findings.thresholds import KINDS, SEVERITIES
+from dilog.model.schema import TIME, Schema
+
+Row = Mapping[str, Any]
+Job = tuple[str | None, str | None, str | None]
+
+COLUMNS: Schema = {
+    **dict.fromkeys(("finding_id", "severity", "kind", "sentence"), pl.String()),
+    **dict.fromkeys(("system", "workspace", "job", "step", "item"), pl.String()),
+    "since": TIME,
+    "is_over": pl.Boolean(),
+    **dict.fromkeys(("run_id", "cause_id", "burst_id", "page"), pl.String()),
+    **dict.fromkeys(("jobs", "also", "covers"), pl.List(pl.String)),
+    **dict.fromkeys(("environment", "application"), pl.String()),
+}
+
+# A finding keeps its id when it turns from one of these kinds into another.
+_SAME_TROUBLE = {
+    **dict.fromkeys(("overdue", "missed", "late"), "schedule"),
+    **dict.fromkeys(("empty load", "low volume", "rows lost", "null values"), "volume"),
+    **dict.fromkeys(("running long", "no final record"), "unfinished"),
+}
+_PAGES = {
+    **dict.fromkeys(KINDS, "timeliness"),
+    **dict.fromkeys(("burst", "failing", "hidden failure", "retries"), "failures"),
+    **dict.fromkeys(("running long", "no final record"), "failures"),
+    **dict.fromkeys(("missing items", "empty load", "low volume"), "completeness"),
+    **dict.fromkeys(("rows lost", "null values"), "completeness"),
+    **dict.fromkeys(("slower", "more data"), "drift"),
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`is_over`: it has ended, but is recent enough to know about. `weight` ranks within a kind."""
+
+    kind: str
+    severity: str
+    sentence: str
+    system: str | None = None
+    workspace: str | None = None
+    environment: str | None = None
+    application: str | None = None
+    job: str | None = None
+    step: str | None = None
+    item: str | None = None
+    called_by: str | None = None
+    needs: str | None = None
+    anchor: str | None = None
+    """What it is about in place of a job, for its id: a table, a burst, a time."""
+
+    run_id: str | None = None
+    cause_id: str | None = None
+    burst_id: str | None = None
+    since: datetime | None = None
+    is_over: bool = False
+    weight: float = 0
+    members: tuple["Finding", ...] = ()
+    """The findings that are the same trouble, and are told as part of this one."""
+
+    @classmethod
+    def of(cls, row: Row, kind: str, severity: str, sentence: str, **evidence: Any) -> Self:
+        """A finding whose other fields are the columns of `row` that have their names."""
+        known = {field.name: row[field.name] for field in fields(cls)[3:] if field.name in row}
+        return cls(kind, severity, sentence, **(known | evidence))
+
+    @property
+    def finding_id(self) -> str:
+        """The same for as long as the same job has the same sort of trouble."""
+        about = (self.system, self.workspace, self.anchor or self.job)
+        name = repr((_SAME_TROUBLE.get(self.kind, self.kind), *about))
+        return hashlib.sha256(name.encode()).hexdigest()[:10]
+
+    @property
+    def owner(self) -> Job:
+        """The top-level job."""
+        return (self.system, self.workspace, self.called_by or self.job)
+
+    @property
+    def rank(self) -> tuple[int, int, float, str]:
+        """Lowest for what needs attention first."""
+        severity = -SEVERITIES.index(self.severity)
+        return (severity, KINDS.index(self.kind), -self.weight, self.sentence)
+
+    def whole(self) -> list["Finding"]:
+        """This finding and all that it stands for."""
+        return [self, *(each for member in self.members for each in member.whole())]
+
+    def row(self) -> dict[str, Any]:
+        """The values of COLUMNS."""
+        whole = self.whole()
+        return vars(self) | {
+            "finding_id": self.finding_id,
+            "page": _PAGES[self.kind],
+            "jobs": sorted({each.job for each in whole if each.job}),
+            "also": [each.sentence for each in whole[1:] if each.sentence],
+            "covers": sorted({each.finding_id for each in whole}),
+        }

@@ -1,0 +1,141 @@
+"""One trouble is one finding: what follows from another, or is the same news, is folded into it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+
+from dilog.analysis.findings.finding import Finding
+from dilog.analysis.findings.situation import Situation, listed
+from dilog.analysis.findings.thresholds import CRITICAL, SEVERITIES
+from dilog.model.words import counted
+
+# What keeps a job from delivering, causes before their consequences.
+_HELD_UP = (
+    *("failing", "running long", "overdue", "no final record", "hidden failure", "too long"),
+    *("deadline", "dependency", "stale table"),
+)
+_FAMILIES = {
+    **dict.fromkeys(_HELD_UP, "held up"),
+    **dict.fromkeys(("empty load", "low volume", "rows lost", "null values"), "volume"),
+    **dict.fromkeys(("slower", "more data"), "drift"),
+    **dict.fromkeys(("missed", "late"), "schedule"),
+}
+_MANY_JOBS, _TOGETHER_S = 5, 3 * 3600
+
+
+def folded(findings: Iterable[Finding], now: Situation) -> list[Finding]:
+    """The findings that are left to tell, what needs attention first."""
+    found = _by_job(_into_bursts(list(findings)))
+    return sorted(_by_source(found, now), key=lambda finding: finding.rank)
+
+
+def _grouped(
+    findings: Iterable[Finding], key: Callable[[Finding], Hashable]
+) -> dict[Hashable, list[Finding]]:
+    groups = defaultdict(list)
+    for finding in findings:
+        groups[key(finding)].append(finding)
+    return groups
+
+
+def _with_members(lead: Finding, members: list[Finding]) -> Finding:
+    """As severe as the worst of them, and over only when all are."""
+    whole = [lead, *members]
+    return replace(
+        lead,
+        severity=max((each.severity for each in whole), key=SEVERITIES.index),
+        is_over=all(each.is_over for each in whole),
+        members=(*lead.members, *members),
+    )
+
+
+def _into_bursts(findings: list[Finding]) -> list[Finding]:
+    """A burst takes the jobs that are still failing from it, with all that this holds up."""
+    bursts = {each.burst_id: each for each in findings if each.kind == "burst"}
+    struck = {
+        each.owner: each.burst_id
+        for each in findings
+        if each.kind != "burst" and each.burst_id in bursts
+    }
+
+    def burst_of(finding: Finding) -> str | None:
+        if finding.kind in ("failing", "hidden failure"):
+            return finding.burst_id if finding.burst_id in bursts else None
+        return struck.get(finding.owner) if finding.kind in _HELD_UP[-3:] else None
+
+    groups = _grouped((each for each in findings if each.kind != "burst"), burst_of)
+    told = groups.pop(None, [])
+    for burst_id, burst in bursts.items():
+        if members := groups.get(burst_id):
+            told.append(replace(_with_members(burst, members), severity=CRITICAL))
+        elif burst.weight:
+            told.append(burst)
+    return told
+
+
+def _by_job(findings: list[Finding]) -> list[Finding]:
+    """A top-level job has one finding of each family. A wait for another job is that job's."""
+    held_up = {each.owner for each in findings if each.kind in _HELD_UP[:3]}
+
+    def family(finding: Finding) -> Hashable:
+        needed = (finding.system, finding.workspace, finding.needs)
+        if finding.job is None:
+            return finding.finding_id
+        if finding.kind == "stale table" and finding.owner not in held_up:
+            return finding.finding_id
+        if finding.kind in _HELD_UP[-4:-1] and not held_up & {finding.owner, needed}:
+            return (finding.owner, finding.kind)
+        owner = needed if finding.needs and needed in held_up else finding.owner
+        return (owner, _FAMILIES.get(finding.kind, finding.kind))
+
+    def precedence(finding: Finding) -> tuple[object, ...]:
+        cause = _HELD_UP.index(finding.kind) if finding.kind in _HELD_UP else 0
+        return (finding.called_by is not None and cause < 5, cause, finding.rank)
+
+    groups = (sorted(group, key=precedence) for group in _grouped(findings, family).values())
+    return [_with_members(group[0], group[1:]) for group in groups]
+
+
+def _by_source(findings: list[Finding], now: Situation) -> list[Finding]:
+    """Many jobs of one workspace that fail to start at about one time have one cause."""
+
+    def source(finding: Finding) -> Hashable:
+        is_absent = finding.kind in ("overdue", "missed", "late")
+        return (finding.kind, finding.system, finding.workspace) if is_absent else None
+
+    groups = _grouped(findings, source)
+    told = groups.pop(None, [])
+    for group in groups.values():
+        for spell in _spells(group):
+            told += [_many(spell, now)] if len(spell) >= _MANY_JOBS else spell
+    return told
+
+
+def _spells(findings: list[Finding]) -> list[list[Finding]]:
+    def time(finding: Finding) -> float:
+        return finding.since.timestamp() if finding.since else 0
+
+    spells: list[list[Finding]] = []
+    for finding in sorted(findings, key=time):
+        if not spells or time(finding) - time(spells[-1][-1]) > _TOGETHER_S:
+            spells.append([])
+        spells[-1].append(finding)
+    return spells
+
+
+def _many(spell: list[Finding], now: Situation) -> Finding:
+    first = spell[0]
+    source = now.sources[first.owner[:2]]
+    what = {"overdue": "are overdue", "missed": "missed a run", "late": "started late"}[first.kind]
+    lead = Finding.of(
+        source,
+        first.kind,
+        first.severity,
+        f"{counted(len(spell), 'job')} in {source['shown'] or first.system} {what}, the first due "
+        f"{now.when(first.since)}: {listed([str(each.job) for each in spell])}.",
+        anchor=f"{first.since:%Y-%m-%dT%H}",
+        since=first.since,
+        is_over=first.is_over,
+        weight=1e9 + len(spell),
+    )
+    return _with_members(lead, spell)

@@ -1,0 +1,107 @@
+"""What every kind of finding is judged against: the time, the thresholds and each job's standing."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from dilog.analysis.findings.finding import Job, Row
+from dilog.analysis.findings.thresholds import Thresholds
+from dilog.analysis.timeliness.verdicts import RETIRED
+from dilog.model.display import workspace_text
+from dilog.model.schema import JOB
+from dilog.model.words import counted
+
+_NAMES_SHOWN, _SHORT_MESSAGE, _LONGEST_CAUSE = 5, 120, 200
+
+
+class Situation:
+    """From the tables of timeliness by job and by source."""
+
+    def __init__(
+        self,
+        jobs: pl.DataFrame,
+        sources: pl.DataFrame,
+        now: datetime,
+        limits: Thresholds,
+        timezone: str,
+    ) -> None:
+        self.now, self.limits, self._zone = now, limits, ZoneInfo(timezone)
+        self.jobs: dict[Job, Row] = {job_of(row): row for row in jobs.to_dicts()}
+        shown = sources.with_columns(shown=workspace_text(pl.col("workspace")))
+        self.sources = {job_of(row)[:2]: row for row in shown.to_dicts()}
+        self._namesakes = set(jobs.filter(pl.col("job").is_duplicated())["job"])
+
+    def job(self, row: Row) -> Row:
+        """The timeliness of the job that a row is about."""
+        return self.jobs.get(job_of(row), {})
+
+    def is_quiet(self, row: Row) -> bool:
+        """Whether the logs of its source have stopped."""
+        return bool(self.sources.get(job_of(row)[:2], {}).get("is_quiet"))
+
+    def is_recent(self, row: Row, time: datetime | None, seconds: float | None = None) -> bool:
+        """Recent by the clock or, if the source's logs have stopped, by their end."""
+        end = self.sources[job_of(row)[:2]]["last_data_at"] if self.is_quiet(row) else self.now
+        length = timedelta(seconds=self.limits.recent if seconds is None else seconds)
+        return time is None or end - time <= length
+
+    def still_counts(self, row: Row, time: datetime | None) -> bool:
+        """Whether something at `time` is recent, or of the last run of a job that is still due."""
+        job = self.job(row)
+        if job.get("verdict") == RETIRED:
+            return False
+        is_of_last_run = bool(job.get("schedule") and time and time >= job["last_run_at"])
+        return is_of_last_run or self.is_recent(row, time)
+
+    def name(self, row: Row) -> str:
+        """The job, with its workspace if another has the same name."""
+        place = self.sources.get(job_of(row)[:2], {}).get("shown") or row["system"]
+        return f"{row['job']} ({place})" if row["job"] in self._namesakes else str(row["job"])
+
+    def subject(self, row: Row) -> str:
+        """The job, step and item."""
+        step = f", step {row['step']}" if row.get("step") else ""
+        is_news = row.get("item") and row["item"] not in step
+        return self.name(row) + step + (f" for {row['item']}" if is_news else "")
+
+    def when(self, time: datetime | None) -> str:
+        """`Mon 2 Mar 02:00 UTC`, with the year if it is long ago."""
+        if time is None:
+            return "an unknown time"
+        local = time.astimezone(self._zone)
+        year = f" {local.year}" if self.now - time > timedelta(days=180) else ""
+        return f"{local:%a} {local.day} {local:%b}{year} {local:%H:%M %Z}"
+
+
+def job_of(row: Row) -> Job:
+    """A row's system, workspace and job."""
+    system, workspace, job = (row.get(name) for name in JOB)
+    return (system, workspace, job)
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, and how many more there are."""
+    more = len(names) - _NAMES_SHOWN
+    rest = f" and {counted(more, 'other')}" if more > 0 else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + rest
+
+
+def because(row: Row) -> str:
+    """The end of a sentence: the error on one line, or just the full stop.
+
+    A short message has the names that its cause masks; a long one buries the cause in wrappers.
+    """
+    message, cause, code = (row.get(name) or "" for name in ("error_message", "cause", "code"))
+    text = cause.rstrip(".") + (f" ({code})" if code not in cause else "")
+    text = message if 0 < len(message) <= _SHORT_MESSAGE else text
+    text = re.sub(r"\s+", " ", text).strip().rstrip(".")
+    text = text if len(text) <= _LONGEST_CAUSE else text[: _LONGEST_CAUSE - 1] + "…"
+    return f": {text}." if text else "."
+
+
+def continued(detail: str) -> str:
+    """A sentence as the second half of another."""
+    return detail[:1].lower() + detail[1:]

@@ -1,0 +1,41 @@
+"""The kinds and severities of findings, and the thresholds that `[check]` can change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dilog.model.errors import DilogError
+
+SEVERITIES = ("info", "warning", "critical")
+INFO, WARNING, CRITICAL = SEVERITIES
+
+KINDS = (
+    *("no data", "burst", "failing", "deadline", "overdue", "running long", "dependency"),
+    *("stale table", "hidden failure", "missing items", "empty load", "low volume", "rows lost"),
+    *("null values", "missed", "too long", "slower", "retries", "no final record", "never seen"),
+    *("late", "more data"),
+)
+"""Of two findings of one severity, the one whose kind comes first here ranks higher."""
+
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Lengths of time are in seconds. docs/alerts.md explains each."""
+
+    fail_on: str = WARNING
+    recent: int = 7 * _DAY
+    recent_drift: int = 30 * _DAY
+    log_delay: int = 0
+    retire_after: int = 7 * _DAY
+    slower_pct: float = 20
+    low_volume: float = 0.5
+    max_rejected: float = 0.01
+    ignore: Sequence[str] = ()
+    environments: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.ignore) - set(KINDS):
+            raise DilogError(
+                f"ignore: {min(unknown)!r} is not a kind of finding. Choose from {', '.join(KINDS)}."
+            )

@@ -1,0 +1,244 @@
+"""Runs that broke what was declared: a deadline, a longest duration, fewest rows, a dependency."""
+
+import polars as pl
+
+from dilog.analysis.cadence import WINDOW
+from dilog.analysis.cadence.clocks import DAY, HOUR, instant
+from dilog.analysis.timeliness.declared import outside_holidays
+from dilog.analysis.timeliness.roster import ABOUT, Roster
+from dilog.analysis.wording import spelled_count, spelled_duration, spelled_time
+from dilog.model.schema import Schema, complete
+
+DEADLINE, TOO_LONG, DEPENDENCY, TOO_FEW_ROWS = "deadline", "too long", "dependency", "too few rows"
+
+_COLUMNS: Schema = {
+    **dict.fromkeys(("id", "at"), pl.Int64()),
+    **dict.fromkeys(("breach", "run_id", "needs", "detail"), pl.String()),
+    **dict.fromkeys(("is_latest", "is_open"), pl.Boolean()),
+}
+# Without a schedule, a success is too old to rely on if it has served before and is this old.
+_STALE = 20 * HOUR
+_t, _end, _due = pl.col("t"), pl.col("end"), pl.col("due")
+
+
+def breaches(roster: Roster, expected: pl.DataFrame, now: int, timezone: str) -> pl.DataFrame:
+    """A row per breach, newest first. `is_latest`: the job has not kept that promise since.
+
+    The roster's jobs have their verdicts. Nothing is held against a job after its logs stop.
+    """
+    jobs = roster.jobs.filter(~pl.col("retired")).with_columns(
+        known_until=pl.when("is_quiet").then("last_data").otherwise(now)
+    )
+    found = {
+        DEADLINE: _deadlines(jobs, roster, expected, now, timezone),
+        TOO_LONG: _too_long(jobs, roster),
+        TOO_FEW_ROWS: _too_few_rows(jobs, roster),
+        DEPENDENCY: _dependencies(jobs, roster, expected),
+    }
+    rows = pl.concat(
+        complete(rows.lazy().with_columns(breach=pl.lit(name)), _COLUMNS)
+        for name, rows in found.items()
+    )
+    return (
+        rows.filter(pl.col("at") > now - WINDOW)
+        .join(jobs.lazy().select("id", *ABOUT), on="id")
+        .sort(-pl.col("at"), "id", "breach", "needs")
+        .select(
+            instant(pl.col("at")).alias("broken_at"),
+            *("breach", *ABOUT[:3], "detail", "is_latest"),
+            pl.col("is_open").fill_null(False),
+            *("needs", "run_id", *ABOUT[3:]),
+        )
+        .collect()
+    )
+
+
+def _runs_of(jobs: pl.DataFrame, roster: Roster, *columns: str) -> pl.DataFrame:
+    """The runs of the jobs that declare the first of `columns`, with these."""
+    declaring = jobs.drop_nulls(columns[0]).select("id", *columns)
+    return roster.runs.join(declaring, on="id", maintain_order="left")
+
+
+def _latest(*keys: str) -> pl.Expr:
+    return pl.struct("id", *keys).is_last_distinct()
+
+
+def _too_long(jobs: pl.DataFrame, roster: Roster) -> pl.DataFrame:
+    is_open, limit = pl.col("is_open"), pl.col("max_duration")
+    length = pl.when(is_open).then(pl.col("known_until") - _t).otherwise("duration_s")
+    verb = pl.when(is_open).then(pl.lit("Still running after")).otherwise(pl.lit("Took"))
+    return (
+        _runs_of(jobs, roster, "max_duration", "known_until")
+        .filter(~is_open | (length > limit))
+        .with_columns(is_latest=_latest() | is_open)
+        .filter(length > limit)
+        .with_columns(
+            at=_t + limit,
+            detail=pl.format(
+                "{} {}; at most {} is allowed.",
+                verb,
+                spelled_duration(length),
+                spelled_duration(limit),
+            ),
+        )
+    )
+
+
+def _too_few_rows(jobs: pl.DataFrame, roster: Roster) -> pl.DataFrame:
+    runs = _runs_of(jobs, roster, "min_rows").filter("is_good", ~pl.col("is_partial"))
+    return (
+        runs.filter(outside_holidays(runs, jobs, "t"))
+        .drop_nulls("rows_written")
+        .with_columns(is_latest=_latest())
+        .filter(pl.col("rows_written") < pl.col("min_rows"))
+        .with_columns(
+            at=pl.coalesce(_end, _t),
+            detail=pl.format(
+                "Wrote {}; at least {} expected.",
+                spelled_count(pl.col("rows_written"), "row"),
+                spelled_count(pl.col("min_rows")),
+            ),
+        )
+    )
+
+
+def _deadlines(
+    jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame, now: int, timezone: str
+) -> pl.DataFrame:
+    """Each due must be followed by a success in time. A job without a schedule is due daily."""
+    jobs = jobs.filter(pl.any_horizontal(pl.col("deadline_time", "deadline_after").is_not_null()))
+    if jobs.is_empty():
+        return pl.DataFrame()
+    limits = pl.concat(
+        _limits(same_zone, expected, now) for same_zone in jobs.partition_by("timezone")
+    )
+    successes = (
+        roster.runs.filter("is_good")
+        .join(jobs, on="id", how="semi")
+        .select("id", "run_id", end=pl.coalesce(_end, _t))
+        .sort("end")
+    )
+    at, is_open = pl.col("at"), _end.is_null()
+    late_by = spelled_duration(_end - at)
+    return (
+        limits.group_by("id", "at")
+        .agg(pl.col("opens", "known_until").min())
+        .filter(at <= pl.col("known_until"))
+        .sort("opens")
+        .join_asof(
+            successes,
+            left_on="opens",
+            right_on="end",
+            by="id",
+            strategy="forward",
+            check_sortedness=False,
+        )
+        .with_columns(is_latest=_latest())
+        .filter(is_open | (_end > at))
+        .with_columns(
+            is_open=is_open,
+            detail=pl.format(
+                "Had not succeeded by its deadline, {}; {}.",
+                spelled_time(instant(at), timezone),
+                pl.when(is_open)
+                .then(pl.lit("it still has not"))
+                .otherwise("it did " + late_by + " later"),
+            ),
+        )
+    )
+
+
+def _limits(jobs: pl.DataFrame, expected: pl.DataFrame, now: int) -> pl.DataFrame:
+    """For jobs of one zone, the deadline `at` which a success since `opens` must be there."""
+    zone = jobs["timezone"][0]
+
+    def deadline_on(day: pl.Expr) -> pl.Expr:
+        def local(wall: pl.Expr) -> pl.Expr:
+            return wall.dt.replace_time_zone(zone, ambiguous="latest", non_existent="null")
+
+        wall = day.dt.combine(pl.col("deadline_time"))
+        return pl.coalesce(local(wall), local(wall.dt.offset_by("1h"))).dt.epoch("s")
+
+    def deadline_after(time: pl.Expr) -> pl.Expr:
+        day = instant(time).dt.convert_time_zone(zone).dt.date()
+        today, tomorrow = deadline_on(day), deadline_on(day.dt.offset_by("1d"))
+        return pl.when(today > time).then(today).otherwise(tomorrow)
+
+    scheduled = expected.select("id", "due", "opens", "grace").join(
+        jobs.filter("is_scheduled").drop("grace"), on="id"
+    )
+    by_schedule = scheduled.with_columns(
+        at=pl.coalesce(_due + pl.col("deadline_after"), deadline_after(_due))
+    )
+    days = pl.int_ranges(pl.max_horizontal("first_t", now - WINDOW), now, DAY // 2)
+    daily = (
+        jobs.filter(~pl.col("is_scheduled"))
+        .drop_nulls("deadline_time")
+        .with_columns(due=days)
+        .explode("due", empty_as_null=False)
+        .with_columns(at=deadline_after(_due))
+        .with_columns(opens=pl.col("at") - DAY)
+    )
+    daily = daily.filter(outside_holidays(daily, jobs, "at"))
+    return pl.concat(
+        rows.select("id", "at", "opens", "known_until") for rows in (by_schedule, daily)
+    )
+
+
+def _dependencies(jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame) -> pl.DataFrame:
+    """When a job starts, the latest run of what it needs must have succeeded, and be this turn's."""
+    if jobs["needs"].is_null().all():
+        return pl.DataFrame()
+    starts = (
+        roster.runs.select("id", "t", "run_id", before=_t.shift().over("id"))
+        .join(_needed(jobs, roster.jobs), on="id")
+        .filter(_t >= pl.col("needed_from"))
+        .sort("t")
+    )
+    ids = starts["needed"]
+    latest = roster.first_from(starts.select("t", id="needed"), _t + 1) - 1
+    needed = roster.at(latest, ids, "t", "end", "is_good", "is_open")
+    turns = expected.select(needed="id", due="due", opens="opens").sort("due")
+    rows = starts.hstack(needed.select(pl.all().name.prefix("its_"))).join_asof(
+        turns, left_on="t", right_on="due", by="needed", check_sortedness=False
+    )
+    its_start, its_end = pl.col("its_t"), pl.col("its_end")
+    is_stale = (
+        pl.when(_due.is_not_null())
+        .then(its_start < pl.col("opens"))
+        .otherwise((its_start < pl.col("before")) & (_t - its_start > _STALE))
+    )
+    reason = (
+        pl.when(its_start.is_null()).then(pl.lit("has no run in the logs"))
+        .when(pl.col("its_is_open") | (its_end > _t)).then(pl.lit("was still running"))
+        .when(~pl.col("its_is_good")).then(pl.lit("had not succeeded"))
+        .when(is_stale).then("had not run for " + spelled_duration(_t - its_start))
+    )  # fmt: skip
+    return (
+        rows.with_columns(reason=reason, is_latest=_latest("needed", "needs"))
+        .drop_nulls("reason")
+        .with_columns(
+            at=_t, detail=pl.format("Started when {}, which it needs, {}.", "needs", "reason")
+        )
+    )
+
+
+def _needed(jobs: pl.DataFrame, all_jobs: pl.DataFrame) -> pl.DataFrame:
+    """The job that each name stands for: in the same workspace, else environment, else anywhere."""
+    others = all_jobs.select(
+        "system", "workspace", "environment", needed="id", needed_from="first_t",
+        name=pl.col("job").str.to_lowercase(),
+    )  # fmt: skip
+
+    def is_same(name: str) -> pl.Expr:
+        return pl.col(name).eq_missing(pl.col(f"{name}_right"))
+
+    nearness = (is_same("system") & is_same("workspace")) * 2 + is_same("environment")
+    return (
+        jobs.select("id", "system", "workspace", "environment", "needs")
+        .explode("needs")
+        .drop_nulls("needs")
+        .join(others, left_on=pl.col("needs").str.to_lowercase(), right_on="name", how="left")
+        .filter(nearness == nearness.max().over("id", "needs"))
+        .select("id", "needs", pl.col("needed").fill_null(-1), pl.col("needed_from").fill_null(0))
+    )
