@@ -15,6 +15,8 @@ class Page:
     total: int
     number: int
     size: int
+    is_counted: bool = True
+    """False if the search stopped early, so that `total` is only what it had found."""
 
     @property
     def pages(self) -> int:

@@ -1,7 +1,15 @@
 """One look for every chart, readable on light and dark backgrounds."""
 
+import math
+from collections.abc import Sequence
+from typing import Any
+
 import altair as alt
+import numpy as np
 import polars as pl
+
+from dilog.model.display import readable
+from dilog.model.words import label
 
 Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
 
@@ -17,7 +25,7 @@ STATUS_COLOURS = {
 }
 STATUS_SHAPES = {
     "succeeded": "circle",
-    "failed": "cross",
+    "failed": "M-1-.6L-.6-1L0-.4L.6-1L1-.6L.4 0L1 .6L.6 1L0 .4L-.6 1L-1 .6L-.4 0Z",
     "running": "triangle-right",
     "queued": "triangle-up",
     "cancelled": "square",
@@ -33,6 +41,8 @@ STATUS_SIGNS = {
     "skipped": "»",
     "unknown": "?",
 }
+
+_ROUND_SECONDS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 4 * 3600, 12 * 3600)
 
 # Vega expression: seconds as 45s, 4m 12s or 3h 05m.
 DURATION_LABEL = (
@@ -51,9 +61,15 @@ def status_colour(rows: pl.DataFrame, field: str = "status") -> alt.Color:
     return alt.Color(f"{field}:N", scale=scale, title=None, legend=alt.Legend(orient="top"))
 
 
-def duration_axis(title: str | None = "Duration") -> alt.Axis:
-    """An axis for seconds."""
-    return alt.Axis(title=title, labelExpr=DURATION_LABEL, tickCount=6)
+def duration_axis(title: str | None = "Duration", seconds: pl.Series | None = None) -> alt.Axis:
+    """An axis for seconds. Given the `seconds` drawn, its ticks fall on round minutes or hours."""
+    axis = alt.Axis(title=title, labelExpr=DURATION_LABEL, tickCount=6)
+    longest = 0.0 if seconds is None else float(np.max(seconds.drop_nulls().to_numpy(), initial=0))
+    if longest > 60:
+        days = 86400 * math.ceil(longest / 6 / 86400)
+        step = next((step for step in _ROUND_SECONDS if longest / step <= 6), days)
+        axis.values = [step * tick for tick in range(9)]
+    return axis
 
 
 def wall_clock(time: pl.Expr, timezone: str) -> pl.Expr:
@@ -67,3 +83,28 @@ def wall_clock(time: pl.Expr, timezone: str) -> pl.Expr:
 def time_scale() -> alt.Scale:
     """The scale for `wall_clock` times."""
     return alt.Scale(type="utc")
+
+
+def time_axis(timezone: str, **options: Any) -> alt.Axis:
+    """An axis for `wall_clock` times, on a 24-hour clock and titled with the zone."""
+    labels = (
+        "utcFormat(datum.value, utcseconds(datum.value) ? '%H:%M:%S'"
+        " : utchours(datum.value) + utcminutes(datum.value) ? '%H:%M'"
+        " : utcmonth(datum.value) + utcdate(datum.value) == 1 ? '%-d %b %Y' : '%-d %b')"
+    )
+    return alt.Axis(
+        **{"title": timezone, "labelExpr": labels, "grid": False, "tickCount": 9, **options}
+    )
+
+
+def tooltips(
+    rows: pl.DataFrame, columns: Sequence[str], timezone: str = "UTC", **titles: str
+) -> tuple[pl.DataFrame, list[alt.Tooltip]]:
+    """Add each column in words, as `tip_<column>`, and give the tooltips that show those."""
+    texts = readable(rows.select(columns), timezone)
+    tips = [
+        alt.Tooltip(f"tip_{name}:N", title=titles.get(name, label(name)))
+        for name in columns
+        if (texts[name] != "").any()
+    ]
+    return rows.hstack(texts.select(pl.all().name.prefix("tip_"))), tips

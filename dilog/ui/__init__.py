@@ -38,10 +38,10 @@ Tables and charts link by themselves
 shown as a plain message.
 """
 
-from dilog.ui.filters import history, timezone, when
+from dilog.ui.filters import history, period_text, timezone, when
 from dilog.ui.links import here, job_url, param, run_url, url
-from dilog.ui.plots import Figure, chart, figures
-from dilog.ui.tables import download, table
+from dilog.ui.plots import Figure, Trend, chart, figures, rounded, with_links
+from dilog.ui.tables import download, page_number, pages, table
 from dilog.ui.text import (
     Html,
     badge,
@@ -60,11 +60,48 @@ from dilog.ui.text import (
     strong,
     title,
 )
-from dilog.ui.widgets import choice, multiselect, select, text_input, toggle
+from dilog.ui.widgets import choice, multiselect, select, text_input, time_input, toggle
 
 __all__ = [
-    "Figure", "Html", "badge", "chart", "choice", "code", "download", "empty", "fields", "figures",
-    "heading", "here", "history", "items", "job_url", "lead", "link", "literal", "multiselect",
-    "note", "notice", "param", "run_url", "say", "select", "status", "strong", "table",
-    "text_input", "timezone", "title", "toggle", "url", "when",
+    "Figure",
+    "Html",
+    "Trend",
+    "badge",
+    "chart",
+    "choice",
+    "code",
+    "download",
+    "empty",
+    "fields",
+    "figures",
+    "heading",
+    "here",
+    "history",
+    "items",
+    "job_url",
+    "lead",
+    "link",
+    "literal",
+    "multiselect",
+    "note",
+    "notice",
+    "page_number",
+    "pages",
+    "param",
+    "period_text",
+    "rounded",
+    "run_url",
+    "say",
+    "select",
+    "status",
+    "strong",
+    "table",
+    "text_input",
+    "time_input",
+    "timezone",
+    "title",
+    "toggle",
+    "url",
+    "when",
+    "with_links",
 ]  # fmt: skip

@@ -7,8 +7,8 @@ from pathlib import Path
 import streamlit as st
 
 from dilog.model.errors import DilogError
-from dilog.ui import access, filters, freshness, text, visitor, welcome
-from dilog.ui.links import CARRIED, PAGE, url
+from dilog.ui import access, filters, freshness, source_views, text, visitor
+from dilog.ui.links import CARRIED, PAGE, param, url
 from dilog.ui.served import served
 from dilog.ui.text import Html, tag
 
@@ -27,7 +27,7 @@ PAGES = {
     "overview": Place(""),
     "runs": Place("What ran"),
     "job": Place("What ran"),
-    "timeline": Place("What ran"),
+    "timeline": Place("What ran", filters=("system", "environment", "workspace", "job", "tz")),
     "logs": Place("What ran"),
     "failures": Place("How it went"),
     "drift": Place("How it went"),
@@ -57,21 +57,26 @@ def show(folder: Path) -> None:
     access.require_login(served().settings)
     with st.sidebar:
         text.show(_menu(name))
+        st.space("small")
         status = st.container()
         script = (_ASSETS / "links.js").read_text(encoding="utf-8")
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     # One container, so that a progress bar does not move the page to another place in the tree.
     with st.container(key="frame"):
         has_runs = visitor.history().extent().runs > 0
-        if has_runs and PAGES[name].filters:
-            filters.bar(PAGES[name].filters)
+        names = ("since", "tz") if name == "job" and param("name") else PAGES[name].filters
+        if has_runs and names:
+            filters.bar(names)
+        if news := visitor.visit().news:
+            visitor.visit().news = None
+            text.notice(news)
     with status:
         freshness.show()
     with st.container(key=f"page-{name}"):
         if has_runs or name == "sources":
             page.run()
         else:
-            welcome.show()
+            source_views.welcome()
 
 
 def _menu(current: str) -> Html:

@@ -7,7 +7,7 @@ import streamlit as st
 from dilog.model.words import counted, duration
 from dilog.ui import access, filters, visitor
 from dilog.ui.links import url
-from dilog.ui.text import badge, link, note, say
+from dilog.ui.text import badge, link, note, say, tag
 
 _POLL_SECONDS = 10
 
@@ -16,7 +16,6 @@ def show() -> None:
     """Say what is shown, offer a refresh, and redraw when the store has changed."""
     visit, history = visitor.visit(), visitor.history()
     shared = visit.shared
-    st.divider()
     if visit.private is not None:
         files = link(counted(len(visit.sources), "source"), url("sources"))
         say(badge("Your files", "info"), " ", files)
@@ -24,15 +23,17 @@ def show() -> None:
         st.button("Close them", on_click=visit.keep, args=({},))
     elif shared.launch.demo:
         say(badge("Sample data", "warning"))
+        if visit.wants_sample:
+            st.button("Close the sample", on_click=setattr, args=(visit, "wants_sample", False))
     if history.extent().runs:
-        note("Newest record: ", filters.when(history.now))
+        note("Newest record", tag("br"), filters.when(history.now))
     if visit.private is None and not shared.launch.demo:
         _watch(shared.revision())
         if (not shared.shows_store or shared.store.exists()) and st.button(
             "Refresh", icon=":material/refresh:"
         ):
             with visitor.progress_bar("Refreshing") as progress:
-                shared.refresh(progress)
+                visit.news = shared.refresh(progress)
             st.rerun()
     if access.uses_oidc():
         st.button("Sign out", on_click=st.logout, type="tertiary")
@@ -43,8 +44,8 @@ def _watch(shown: object) -> None:
     shared = visitor.visit().shared
     if shared.revision() != shown:
         st.rerun()
-    if not shared.shows_store:
-        note(f"Read {ago(shared.read_at)}.")
+    if checked := shared.checked_at():
+        note(f"{'Store loaded' if shared.shows_store else 'Read'} {ago(checked)}")
 
 
 def ago(time: datetime) -> str:

@@ -1,5 +1,6 @@
 """Charts and headline figures on a page."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,9 +8,10 @@ import polars as pl
 import streamlit as st
 
 from dilog.charts.theme import Chart
-from dilog.ui.links import Links
+from dilog.ui.links import Links, Row
 from dilog.ui.text import Html, link, show, tag
 
+Trend = Literal["good", "bad"] | None
 _LINKED_BY = ("link", "run_id", "scope", "job", "step", "system", "workspace")
 
 
@@ -18,21 +20,28 @@ def chart(drawn: Chart, description: str | None = None) -> None:
 
     `description` is read out by screen readers.
     """
-    linked = _with_links(drawn, Links())
+    linked = _linked(drawn, Links())
     # assets/links.js finds the row of a clicked mark, which it can only do in an SVG.
     linked.usermeta = {"embedOptions": {"renderer": "svg"}}
     st.altair_chart(linked, width="stretch", alt=description)
 
 
-def _with_links(drawn: Any, links: Links) -> Any:
+def with_links(rows: pl.DataFrame, link_of: Callable[[Row], str | None]) -> pl.DataFrame:
+    """Add the `link` that the mark of each row opens."""
+    return rows.with_columns(
+        link=pl.Series(map(link_of, rows.iter_rows(named=True)), dtype=pl.String)
+    )
+
+
+def _linked(drawn: Any, links: Links) -> Any:
     copy = drawn.copy(deep=False)
     rows = copy.data
     if isinstance(rows, pl.DataFrame) and {"run_id", "job"} & set(rows.columns):
-        subjects = rows.select(name for name in _LINKED_BY if name in rows).iter_rows(named=True)
-        copy.data = rows.with_columns(link=pl.Series(map(links.subject, subjects), dtype=pl.String))
+        subjects = rows.select(name for name in _LINKED_BY if name in rows)
+        copy.data = rows.with_columns(with_links(subjects, links.subject)["link"])
     for kind in ("layer", "vconcat", "hconcat"):
         if isinstance(parts := getattr(copy, kind, None), list):
-            setattr(copy, kind, [_with_links(part, links) for part in parts])
+            setattr(copy, kind, [_linked(part, links) for part in parts])
     return copy
 
 
@@ -43,8 +52,18 @@ class Figure:
     label: str
     value: str
     remark: str | None = None
-    tone: Literal["good", "bad"] | None = None
+    tone: Trend = None
     href: str | None = None
+
+
+def rounded(count: float | None) -> str:
+    """A count for a headline: `81,204`, `36.5 million`; empty when unknown."""
+    if count is None:
+        return ""
+    for unit, name in ((1e12, "trillion"), (1e9, "billion"), (1e6, "million")):
+        if abs(count) >= unit:
+            return f"{count / unit:,.1f} {name}"
+    return f"{count:,.0f}"
 
 
 def figures(*shown: Figure) -> None:

@@ -15,8 +15,10 @@ import dilog
 from dilog.history import History
 from dilog.history.base import Tables
 from dilog.model.schema import FILES, LINES, PROBLEMS, RUNS
+from dilog.model.words import counted
 from dilog.reading import Progress
 from dilog.settings import Settings
+from dilog.store.manifest import Manifest
 
 _LAUNCH = "DILOG_UI_LAUNCH"
 
@@ -73,6 +75,13 @@ class Served:
         """Whether `history` can answer without reading."""
         return self._history is not None and self._revision == self.revision()
 
+    def checked_at(self) -> datetime | None:
+        """When the logs were last looked at, by a load into the store or by this server."""
+        if not self.shows_store:
+            return self.read_at
+        checked = Manifest.read(self.store.path).checked_at if self.store.exists() else None
+        return datetime.fromisoformat(checked) if checked else None
+
     def history(self, progress: Progress | None = None) -> History:
         """The newest history. While one visitor reads it, the others keep the one before."""
         if not self.is_current() and self._lock.acquire(blocking=self._history is None):
@@ -87,13 +96,12 @@ class Served:
         assert self._history is not None
         return self._history
 
-    def refresh(self, progress: Progress | None = None) -> None:
-        """Load what is new in the store's sources, or read the SOURCEs again."""
+    def refresh(self, progress: Progress | None = None) -> str:
+        """Load what is new in the store's sources, or read the SOURCEs again. Says how it went."""
         if self.shows_store:
-            self.store.load(progress=progress)
-        else:
-            self.read_at = datetime.now(UTC)
-        self.history(progress)
+            return str(self.store.load(progress=progress))
+        self.read_at = datetime.now(UTC)
+        return f"Read {counted(self.history(progress).extent().runs, 'run')}."
 
     def _read(self, progress: Progress | None) -> History:
         if self.launch.demo:

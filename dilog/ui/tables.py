@@ -21,7 +21,12 @@ Cell = Callable[[Row], Part]
 
 _LONGEST_CELL, _PROSE, _SHORT = 2000, 44, 22
 _QUALIFIERS = ("provisional", "no_final_record", "steps_failed")
-_LABELS = {"run_id": "Run", "last_run_id": "Last run", "p95_duration_s": "95th percentile"}
+_LABELS = {
+    "run_id": "Run",
+    "median_duration_s": "Usual duration",
+    "median_rows_written": "Usual rows",
+    "p95_duration_s": "95th percentile",
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class Layout:
     links: Mapping[str, Linker] = field(default_factory=dict)
     cells: Mapping[str, Cell] = field(default_factory=dict)
     is_marked: Callable[[Row], bool] | None = None
+    is_sortable: bool = True
 
     def parameter(self, name: str) -> str:
         """The name in the URL of this table's `sort` or `page`."""
@@ -46,8 +52,13 @@ class Layout:
 
     def page(self, default: int = 1) -> int:
         """The page that the URL asks for."""
-        asked = param(self.parameter("page")) or ""
-        return int(asked[:9]) if asked.isdecimal() else default
+        return page_number(self.parameter("page"), default)
+
+
+def page_number(parameter: str = "page", default: int = 1) -> int:
+    """The number of a page, from the URL."""
+    asked = param(parameter) or ""
+    return int(asked[:9]) if asked.isdecimal() else default
 
 
 def table(
@@ -137,7 +148,7 @@ def show_page(page: Page, layout: Layout) -> None:
     ]
     head = tag("tr", *(_heading(name, rows.schema, layout, styles[name]) for name in names))
     grid = tag("table", tag("thead", head), tag("tbody", *body))
-    show(tag("div", grid, css="table"), pager(page, layout.parameter("page")))
+    show(tag("div", grid, css="table"), _pager(page, layout.parameter("page")))
 
 
 def _style(values: pl.Series, texts: pl.Series) -> str | None:
@@ -153,9 +164,9 @@ def _style(values: pl.Series, texts: pl.Series) -> str | None:
 
 def _heading(name: str, schema: pl.Schema, layout: Layout, style: str | None) -> Html:
     text = layout.labels.get(name, _LABELS.get(name) or label(name))
-    if schema.get(name) == pl.Datetime:
+    if schema.get(name) == pl.Datetime and name not in layout.cells:
         text += f" ({timezone().rpartition('/')[2].replace('_', ' ')})"
-    if not is_sortable(schema, name):
+    if not (layout.is_sortable and is_sortable(schema, name)):
         return tag("th", text, css=style)
     up, down, now = name, f"-{name}", layout.sort(schema)
     first, second = (down, up) if schema[name].is_numeric() else (up, down)
@@ -165,22 +176,29 @@ def _heading(name: str, schema: pl.Schema, layout: Layout, style: str | None) ->
     return tag("th", link(text + arrow, href), css=style, aria_sort=order)
 
 
-def pager(page: Page, parameter: str) -> Html | None:
-    """Where a page stands in its result, with links to the others."""
+def pages(page: Page) -> None:
+    """Links to the other pages of what a chart shows; `page_number` reads the choice."""
+    if page.pages > 1:
+        show(_pager(page, "page"))
+
+
+def _pager(page: Page, parameter: str) -> Html | None:
     if page.pages == 1:
         return None
     first = (page.number - 1) * page.size
-    turns = {"First": 1, "Previous": page.number - 1, "Next": page.number + 1, "Last": page.pages}
+    turns = {"First": 1, "Previous": page.number - 1, "Next": page.number + 1}
+    place = f"{first + 1:,} to {first + page.rows.height:,} of "
+    if page.is_counted:
+        turns["Last"] = page.pages
+
+    def turn(text: str, to: int) -> Html:
+        is_other = 0 < to <= page.pages and to != page.number
+        return link(text, here(**{parameter: to}) if is_other else None)
+
     return tag(
         "nav",
-        tag("span", f"{first + 1:,} to {first + page.rows.height:,} of {page.total:,}"),
-        *(
-            link(
-                text,
-                here(**{parameter: to}) if 0 < to <= page.pages and to != page.number else None,
-            )
-            for text, to in turns.items()
-        ),
+        tag("span", place, None if page.is_counted else "at least ", f"{page.total:,}"),
+        *(turn(text, to) for text, to in turns.items()),
         css="pager",
         aria_label="Pages",
     )

@@ -38,7 +38,7 @@ def tag(name: str, /, *parts: Part, **attributes: str | None) -> Html:
         if value is not None
     )
     inside = "".join(p.markup if isinstance(p, Html) else escape(p) for p in parts if p)
-    return Html(f"<{name}{written}>{inside}</{name}>")
+    return Html("<br>" if name == "br" else f"<{name}{written}>{inside}</{name}>")
 
 
 def show(*parts: Part) -> None:
@@ -68,7 +68,7 @@ def badge(text: str, tone: Tone = "quiet") -> Html:
 
 def status(text: str) -> Html:
     """A status in its colour, with its sign. It may be qualified, as `display.status_text` does."""
-    word = text.split(" ")[0]
+    word = text.removesuffix(" (provisional)")
     colour = STATUS_COLOURS.get(word, WARNING)
     sign = tag("span", STATUS_SIGNS.get(word, "!"), css="sign", aria_hidden="true")
     return tag("span", sign, text, css="badge", style=f"--tone:{colour}")

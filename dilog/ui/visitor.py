@@ -21,11 +21,21 @@ class Visit:
 
     private: History | None = None
     wants_sample: bool = False
+    drops: int = 0
+    """Counts the uploads taken, so that the drop zone can start empty again."""
+
+    news: str | None = None
+    """What the last action did, to be shown once."""
 
     @property
     def shared(self) -> Served:
         """What is shown when the visitor has no files of their own."""
         return sample() if self.wants_sample else served()
+
+    def show_sample(self) -> None:
+        """Show the demo in place of an empty history."""
+        self.wants_sample = True
+        self.keep({})
 
     def keep(self, sources: dict[str, Source]) -> None:
         """Show these sources in place of the shared history; none to go back to it."""

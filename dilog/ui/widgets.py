@@ -4,10 +4,12 @@ Streamlit's own binding keeps a value for each page, and puts an option's label 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
 from typing import Any
 
 import streamlit as st
 
+from dilog.model.moments import zone
 from dilog.ui.links import Value, param, params
 
 Options = Sequence[str] | Mapping[str, str]
@@ -57,10 +59,12 @@ def multiselect(label: str, name: str, options: Options, **layout: Any) -> list[
     return values
 
 
-def choice(label: str, name: str, options: Options, **layout: Any) -> str:
-    """One of a few buttons, the first by default. Their labels are Markdown: no log text."""
+def choice(
+    label: str, name: str, options: Options, default: str | None = None, **layout: Any
+) -> str:
+    """One of a few buttons, else `default` or the first. Their labels are Markdown: no log text."""
     labels = _labelled(options)
-    value = next((known for known in labels if known == param(name)), next(iter(labels)))
+    value = next((known for known in labels if known == param(name)), default or next(iter(labels)))
     st.segmented_control(
         label,
         list(labels),
@@ -83,3 +87,21 @@ def text_input(label: str, name: str, **layout: Any) -> str | None:
     """A line of text; None when it is empty."""
     st.text_input(label, **bound(name, param(name) or ""), **layout)
     return param(name)
+
+
+def time_input(label: str, name: str, time: datetime, timezone: str) -> None:
+    """A date and time, typed in `timezone`. The URL gets it with its offset."""
+
+    def write(typed: datetime | None) -> None:
+        change(**{name: typed.replace(tzinfo=zone(timezone)).isoformat() if typed else None})
+
+    shown = time.astimezone(zone(timezone)).replace(tzinfo=None, second=0, microsecond=0)
+    st.datetime_input(
+        label,
+        None,
+        min_value=min(shown, shown.replace(year=2000, day=1)),
+        max_value=shown + timedelta(days=3650),
+        format="YYYY-MM-DD",
+        width=200,
+        **bound(name, shown, write),
+    )

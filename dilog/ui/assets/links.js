@@ -21,6 +21,7 @@
     history.pushState({}, "", href);
     window.dispatchEvent(new PopStateEvent("popstate"));
     if (location.pathname !== from) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+    if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView({ behavior: "smooth" });
   }, true);
 
   document.addEventListener("mouseover", (event) => {

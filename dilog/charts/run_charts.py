@@ -1,0 +1,269 @@
+"""Charts of what ran. Times are drawn in `timezone`."""
+
+from datetime import datetime
+
+import altair as alt
+import polars as pl
+
+from dilog.charts.theme import (
+    BASELINE,
+    STATUS_SHAPES,
+    STATUS_SIGNS,
+    SUBJECT,
+    WARNING,
+    Chart,
+    duration_axis,
+    status_colour,
+    time_axis,
+    time_scale,
+    tooltips,
+    wall_clock,
+)
+from dilog.model.display import workspace_text
+from dilog.model.schema import JOB, happened_at
+
+_LANE, _LABEL_WIDTH = 21, 250
+_KEPT = ("link", "run_id", "scope", *JOB)
+_STACK = ["failed", "cancelled", "unknown", "skipped", "queued", "running", "succeeded"]
+
+
+def _drawn(rows: pl.DataFrame, timezone: str, *columns: str) -> pl.DataFrame:
+    """Only what is drawn or linked, with times on the wall clock."""
+    kept = rows.select(n for n in rows.columns if n in (*columns, *_KEPT) or n.startswith("tip_"))
+    return kept.with_columns(
+        wall_clock(pl.col(pl.Datetime), timezone), pl.col(pl.Enum).cast(pl.String)
+    )
+
+
+def _with_period(rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """Add `period` as words, and leave a gap between neighbours."""
+    start, length = pl.col("from_at"), pl.col("to_at") - pl.col("from_at")
+    local = start.dt.convert_time_zone(timezone).dt
+    words = (
+        pl.when(length <= pl.duration(hours=1))
+        .then(local.to_string("%a %-d %b, %H:%M"))
+        .when(length <= pl.duration(hours=25))
+        .then(local.to_string("%a %-d %b %Y"))
+        .when(length <= pl.duration(days=8))
+        .then(local.to_string("Week of %-d %b %Y"))
+        .otherwise(local.to_string("%B %Y"))
+    )
+    return rows.with_columns(period=words, to_at=start + length * 0.88)
+
+
+def _time(timezone: str, window: tuple[datetime, datetime] | None = None, **axis: object) -> alt.X:
+    scale = time_scale()
+    if window:
+        ends = pl.DataFrame({"at": window}).select(
+            wall_clock(pl.col("at"), timezone).dt.epoch("ms")
+        )
+        scale.domain = ends["at"].to_list()
+    return alt.X("from_at:T", scale=scale, axis=time_axis(timezone, **axis))
+
+
+def _lane_names(rows: pl.DataFrame) -> pl.DataFrame:
+    """A `name` for each `place`: the job, with its workspace if the rows have several."""
+    lanes = rows.select("place", *JOB).unique().sort("place")
+    where = pl.coalesce(workspace_text(pl.col("workspace")), "system")
+    is_mixed = lanes.select(pl.struct("system", "workspace").n_unique() > 1).item()
+    return lanes.with_columns(
+        name=pl.format("{} · {}", "job", where) if is_mixed else pl.col("job")
+    )
+
+
+def _lanes(names: pl.DataFrame, *layers: alt.Chart) -> alt.LayerChart:
+    """A lane for each `place`. Its name is a mark, because a label on an axis cannot be clicked."""
+    labels = (
+        alt.Chart(names)
+        .mark_text(align="right", dx=-8, limit=_LABEL_WIDTH, color=SUBJECT, fontSize=12)
+        .encode(x=alt.value(0), text="name:N", tooltip=alt.Tooltip("name:N", title="Name"))
+    )
+    lane = alt.Y("place:O", axis=None, scale=alt.Scale(paddingInner=0.18, paddingOuter=0.1))
+    layered = alt.LayerChart(layer=[layer.encode(y=lane) for layer in (*layers, labels)])
+    return layered.properties(height=alt.Step(_LANE))
+
+
+def _signs(marks: alt.Chart, rows: pl.DataFrame) -> alt.Chart:
+    """A sign on each mark that did not succeed, so that colour is not the only cue."""
+    signed = rows.filter(pl.col("status") != "succeeded").with_columns(
+        sign=pl.col("status").replace_strict(STATUS_SIGNS),
+        from_at=pl.col("from_at") + (pl.col("to_at") - pl.col("from_at")) / 2,
+    )
+    return (
+        alt.Chart(signed)
+        .mark_text(fontSize=10, fontWeight="bold", color="#1c2430", aria=False)
+        .encode(x=marks.encoding.x, text="sign:N", tooltip=marks.encoding.tooltip)
+    )
+
+
+def runs_over_time(counts: pl.DataFrame, timezone: str = "UTC") -> Chart:
+    """Stacked bars of `History.runs_over_time()`, with failures at the bottom."""
+    level = pl.col("status").cast(pl.String).cast(pl.Enum(_STACK))
+    top = pl.col("runs").cum_sum().over("from_at")
+    rows = _with_period(counts, timezone).sort("from_at", level)
+    rows, tips = tooltips(rows, ["period", "status", "runs"], timezone)
+    rows = rows.with_columns(top=top, bottom=top - pl.col("runs"))
+    return (
+        alt.Chart(_drawn(rows, timezone, "from_at", "to_at", "status", "top", "bottom"), height=250)
+        .mark_rect()
+        .encode(
+            x=_time(timezone, labelAlign="left"),
+            x2="to_at:T",
+            y=alt.Y("top:Q", title="Runs", axis=alt.Axis(tickMinStep=1, tickCount=4, format=",d")),
+            y2="bottom:Q",
+            color=status_colour(rows),
+            tooltip=tips,
+        )
+    )
+
+
+def status_grid(cells: pl.DataFrame, timezone: str = "UTC") -> Chart:
+    """Jobs by days, from `History.status_grid().marks`. A failure put right that day is pale."""
+    rows, tips = tooltips(
+        _with_period(cells, timezone), ["job", "period", "status", "runs", "failed"], timezone
+    )
+    rows = _drawn(rows, timezone, "place", "from_at", "to_at", "status", "is_recovered")
+    is_pale = alt.datum.is_recovered | (alt.datum.status == "succeeded")
+    boxes = (
+        alt.Chart(rows)
+        .mark_rect(cornerRadius=2)
+        .encode(
+            x=_time(timezone, orient="top", title=None, labelAlign="left"),
+            x2="to_at:T",
+            color=status_colour(rows).legend(orient="bottom"),
+            opacity=alt.when(is_pale).then(alt.value(0.55)).otherwise(alt.value(1)),
+            tooltip=tips,
+        )
+    )
+    return _lanes(_lane_names(cells), boxes, _signs(boxes, rows))
+
+
+def timeline(
+    bars: pl.DataFrame, timezone: str = "UTC", window: tuple[datetime, datetime] | None = None
+) -> Chart:
+    """A lane for each job, from `History.timeline().marks`."""
+    told = ["job", "status", "started_at", "duration_s", "runs"]
+    return _spans(bars, _lane_names(bars), told, timezone, window)
+
+
+def gantt(steps: pl.DataFrame, timezone: str = "UTC", lanes: int = 40) -> Chart:
+    """The steps of `History.run()` against time. The passes of a loop share a lane.
+
+    Of more than `lanes` names, those with a failure and then the longest are drawn.
+    """
+    spans = steps.with_columns(
+        name=pl.coalesce("step", "job"),
+        from_at=happened_at,
+        to_at=pl.coalesce("ended_at", "last_seen_at", happened_at),
+    ).drop_nulls("from_at")
+    names = (
+        spans.with_row_index("place")
+        .group_by("name")
+        .agg(pl.col("place").min(), pl.col("is_fault").any(), pl.col("duration_s").sum())
+        .top_k(lanes, by=["is_fault", "duration_s"])
+        .select("name", "place")
+    )
+    told = ["name", "item", "status", "started_at", "duration_s"]
+    return _spans(spans.join(names, on="name").sort("status"), names, told, timezone, None)
+
+
+def _spans(
+    spans: pl.DataFrame,
+    names: pl.DataFrame,
+    told: list[str],
+    timezone: str,
+    window: tuple[datetime, datetime] | None,
+) -> Chart:
+    rows, tips = tooltips(spans, told, timezone)
+    rows = _drawn(rows, timezone, "place", "from_at", "to_at", "status")
+    colour = status_colour(rows).legend(orient="bottom")
+    bars = (
+        alt.Chart(rows)
+        # The stroke keeps a run of seconds visible in a window of days.
+        .mark_rect(strokeWidth=3, strokeJoin="round")
+        .encode(
+            x=_time(timezone, window, orient="top", grid=True),
+            x2="to_at:T",
+            color=colour,
+            stroke=alt.Stroke("status:N", scale=colour["scale"], legend=None),
+            tooltip=tips,
+        )
+    )
+    return _lanes(names, bars, _signs(bars, rows))
+
+
+def durations(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
+    """A point for each run of a job, by start and duration, against the usual duration."""
+    told = ["started_at", "status", "duration_s", "rows_written", "failed_step"]
+    rows, tips = tooltips(
+        runs.drop_nulls("duration_s").with_columns(from_at=happened_at), told, timezone
+    )
+    rows = _drawn(rows, timezone, "from_at", "duration_s", "status").sort("status")
+    colour, height = (
+        status_colour(rows),
+        alt.Y("duration_s:Q", axis=duration_axis(seconds=rows["duration_s"])),
+    )
+    shapes = alt.Scale(
+        domain=colour["scale"].domain, range=[STATUS_SHAPES[s] for s in colour["scale"].domain]
+    )
+    points = (
+        alt.Chart(rows)
+        .mark_point(filled=True, size=70, opacity=0.9)
+        .encode(
+            x=_time(timezone),
+            y=height,
+            color=colour,
+            shape=alt.Shape("status:N", scale=shapes, title=None, legend=alt.Legend(orient="top")),
+            tooltip=tips,
+        )
+    )
+    usual = rows.filter(status="succeeded").select(pl.col("duration_s").median()).drop_nulls()
+    rule = alt.Chart(usual).mark_rule(color=BASELINE, strokeDash=[4, 4]).encode(y=height)
+    return alt.LayerChart(layer=[rule, points], height=290)
+
+
+def elapsed(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
+    """A bar of elapsed time for each of a few runs, in their order."""
+    start = happened_at.dt.convert_time_zone(timezone).dt.to_string("%-d %b %H:%M")
+    placed = runs.with_row_index("place").with_columns(
+        name=pl.concat_str(pl.coalesce("step", "job"), start, separator=" · ", ignore_nulls=True)
+    )
+    rows, tips = tooltips(placed, ["job", "status", "started_at", "duration_s", "work_s"], timezone)
+    rows = _drawn(rows, timezone, "place", "name", "duration_s", "status")
+    length = alt.X("duration_s:Q", axis=duration_axis("Elapsed time", rows["duration_s"]))
+    bars = alt.Chart(rows).mark_bar().encode(x=length, color=status_colour(rows), tooltip=tips)
+    words = (
+        alt.Chart(
+            rows.with_columns(
+                words=pl.format(
+                    "{}  {}", pl.col("status").replace_strict(STATUS_SIGNS), "tip_duration_s"
+                )
+            )
+        )
+        .mark_text(align="left", dx=5, color=BASELINE)
+        .encode(x=length, text="words:N")
+    )
+    return _lanes(rows, bars, words)
+
+
+def step_time(spread: pl.DataFrame) -> Chart:
+    """A box plot of `History.step_time()`: range, quartiles, median, and the mean as a diamond."""
+    figures = ["min_s", "q1_s", "median_s", "mean_s", "q3_s", "max_s"]
+    placed = spread.with_row_index("place")
+    rows, tips = tooltips(
+        placed, ["job", "runs", *figures], q1_s="Lower quartile", q3_s="Upper quartile"
+    )
+    base = alt.Chart(_drawn(rows, "UTC", "place", *figures)).encode(tooltip=tips)
+
+    def at(column: str) -> alt.X:
+        return alt.X(f"{column}:Q", axis=duration_axis("Summed step time", spread["max_s"]))
+
+    return _lanes(
+        _lane_names(placed),
+        base.mark_rule(color=BASELINE).encode(x=at("min_s"), x2="max_s:Q"),
+        base.mark_bar(color=SUBJECT, opacity=0.45).encode(x=at("q1_s"), x2="q3_s:Q"),
+        base.mark_tick(color=SUBJECT, thickness=3, opacity=1).encode(x=at("median_s")),
+        base.mark_point(shape="diamond", filled=True, color=WARNING, opacity=1).encode(
+            x=at("mean_s")
+        ),
+    )

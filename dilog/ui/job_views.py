@@ -1,0 +1,107 @@
+"""The parts of the Job page."""
+
+import polars as pl
+import streamlit as st
+
+from dilog import ui
+from dilog.analysis import totals
+from dilog.analysis.search import Filters
+from dilog.history import History
+from dilog.model.display import readable
+from dilog.model.schema import happened_at
+from dilog.model.words import counted, duration
+from dilog.ui.text import Part
+
+
+def all_jobs(history: History) -> None:
+    """Every job that ran in the period."""
+    ui.title("Jobs")
+    words = ui.text_input(
+        "Search", "q", placeholder="Part of a job's name", icon=":material/search:"
+    )
+    jobs = Filters(search=words).apply(history.jobs().lazy()).collect()
+    if jobs.is_empty():
+        ui.empty("No jobs match.")
+    failing = jobs.filter(last_status="failed").height
+    ui.lead(
+        ui.strong(counted(jobs.height, "job")),
+        f" ran {ui.period_text()}. ",
+        f"{failing:,} failed last time." if failing else "None failed last time.",
+    )
+    columns = ["job", "system", "workspace", "last_status", "last_run_at", "runs", "failed"]
+    ui.table(jobs, [*columns, "success_rate", "median_duration_s"], page_size=50, download="jobs")
+
+
+def place_of(history: History, name: str) -> tuple[str, str | None]:
+    """The system and workspace of the job in the URL. The page ends unless there is just one."""
+    known, tool, workspace = history.find_jobs(name), ui.param("tool"), ui.param("in")
+    if tool:
+        known = known.filter(pl.col("workspace").eq_missing(workspace), system=tool)
+    if known.is_empty():
+        ui.empty(f"There is no job named {name} here.", ui.link("See all jobs", ui.url("job")))
+    if known.height > 1:
+        ui.title(name)
+        ui.lead(f"{known.height} jobs have this name. Choose one.")
+        ui.table(known, ["job", "system", "workspace"])
+        st.stop()
+    return known["system"][0], known["workspace"][0]
+
+
+def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -> None:
+    """The job's name and where it runs, with links to the other views of it."""
+    job = {"system": system, "workspace": workspace, "job": name}
+    where = readable(pl.DataFrame([job], dict.fromkeys(job, pl.String))).row(0)[:2]
+    ui.title(name)
+    parts: list[Part] = [" · ".join(filter(None, where))]
+    for caller in runs["called_by"].drop_nulls().unique().sort().head(3):
+        parts += [" · called by ", ui.link(caller, ui.job_url({**job, "job": caller}))]
+    for page in ("runs", "timeline", "logs"):
+        parts += [" · ", ui.link(page.capitalize(), ui.url(page, **job))]
+    ui.note(*parts)
+
+
+def standing(runs: pl.DataFrame) -> None:
+    """How the last run went, and the job's figures. `runs` are newest first."""
+    job = totals.jobs(runs.lazy().sort(happened_at)).collect().row(0, named=True)
+    last = runs.row(0, named=True)
+    status = readable(
+        runs.head(1).select("status", "provisional", "no_final_record", "steps_failed")
+    )
+    ui.lead(
+        ui.link(f"The last run, on {ui.when(job['last_run_at'])}", ui.run_url(last)),
+        ": ",
+        ui.status(status["status"][0]),
+    )
+    rate = job["success_rate"]
+    ui.figures(
+        ui.Figure("Runs", f"{job['runs']:,}", ui.period_text()),
+        ui.Figure(
+            "Success rate",
+            "" if rate is None else f"{rate:.1%}",
+            f"{job['failed']:,} failed",
+            "bad" if job["failed"] else None,
+        ),
+        ui.Figure(
+            "Usual duration", duration(job["median_duration_s"]), "median of successful runs"
+        ),
+        ui.Figure("95th percentile", duration(job["p95_duration_s"]), "1 run in 20 is slower"),
+        ui.Figure("Usual rows", ui.rounded(job["median_rows_written"]), "written by a run"),
+    )
+    if job["successes_only"]:
+        ui.note("Its log records only successes, so it has no success rate.")
+
+
+def steps(rows: pl.DataFrame) -> None:
+    """The job's steps, with the one that the URL names marked."""
+    if rows.is_empty():
+        return
+    ui.heading("Steps")
+    columns = ["step", "kind", "items", "last_status", "runs", "failed", "median_duration_s"]
+    ui.table(
+        rows,
+        [*columns, "time_rate", "median_rows_written"],
+        key="steps",
+        labels={"time_rate": "Share of step time"},
+        links={"step": lambda row: ui.run_url(row, "last_run_id")},
+        is_marked=lambda row: row["step"] == ui.param("step"),
+    )

@@ -1,0 +1,185 @@
+"""Getting runs in: the first-use page and the parts of the Sources page."""
+
+from collections.abc import Mapping
+from itertools import count
+from pathlib import PurePosixPath
+
+import polars as pl
+import streamlit as st
+
+from dilog.analysis import contents
+from dilog.history import History
+from dilog.model.errors import DilogError
+from dilog.model.secrets import masked_text
+from dilog.model.words import counted, size
+from dilog.readers import FORMATS
+from dilog.reading import Source, as_source
+from dilog.sources.files import Upload
+from dilog.ui import access, text, visitor
+from dilog.ui.filters import ALL_TIME, when
+from dilog.ui.freshness import ago
+from dilog.ui.links import CARRIED, param, url
+from dilog.ui.plots import Figure, figures
+from dilog.ui.served import served
+from dilog.ui.tables import table
+from dilog.ui.text import Tone, badge, code, heading, lead, link, note
+
+_SEVERITIES: dict[str, Tone] = {"error": "bad", "warning": "warning", "skipped": "quiet"}
+
+
+def welcome() -> None:
+    """The page that stands in for all others while there are no runs."""
+    history = visitor.history()
+    text.title("No runs yet")
+    lead("Give dilog your tools' run logs to see what ran, failed, got slower or is late.")
+    intake()
+    own_files(history)
+    problems(history)
+    heading("Or look around first")
+    st.button("Show the sample data", on_click=visitor.visit().show_sample, type="primary")
+    heading("Keep your history")
+    text.say(
+        code("dilog load FOLDER"),
+        " adds the logs in a folder or bucket to the store, and this page picks them up by itself.",
+    )
+
+
+def intake() -> None:
+    """Take dropped files and, unless the dashboard is shared, a typed path."""
+    visit, settings = visitor.visit(), served().settings
+    dropped = st.file_uploader(
+        "Drop logs, exports or a zip archive. Only you see them until you save them.",
+        accept_multiple_files=True,
+        key=f"drop-{visit.drops}",
+    )
+    typed = None
+    if not access.is_shared():
+        typed = st.text_input(
+            "Or read a folder, glob or URL", placeholder="s3://logs/oci/", key=f"path-{visit.drops}"
+        )
+    if not (dropped or typed):
+        return
+    sources = dict(visit.sources)
+    try:
+        for file in dropped:
+            upload = _named_apart(Upload(file.name, file.getvalue()), sources)
+            sources.setdefault(upload.name, as_source(upload, settings))
+        if typed:
+            sources[masked_text(typed)] = as_source(typed.strip(), settings)
+        visit.keep(sources)
+    except (DilogError, OSError) as error:
+        text.notice(str(error), tone="bad")
+        return
+    visit.drops += 1
+    st.rerun()
+
+
+def _named_apart(upload: Upload, taken: Mapping[str, Source]) -> Upload:
+    """Every blob of Data Factory is called PT1H.json."""
+    path = PurePosixPath(upload.name)
+    names = (upload.name if n == 1 else f"{path.stem} ({n}){path.suffix}" for n in count(1))
+    uploads = (Upload(name, upload.data) for name in names)
+    return next(u for u in uploads if u.name not in taken or taken[u.name].location == u)
+
+
+def own_files(history: History) -> None:
+    """What the visitor can do with files of their own."""
+    visit = visitor.visit()
+    if not visit.sources:
+        return
+    if history.extent().runs:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            whole = url("runs", **{**dict.fromkeys(CARRIED[:-1]), "since": ALL_TIME})
+            runs = link(f"See their {counted(history.extent().runs, 'run')}", whole)
+            lead("The dashboard now shows your files. ", runs, ".")
+            if st.button("Save to the store", icon=":material/save:"):
+                _save()
+
+
+def _save() -> None:
+    visit, shared = visitor.visit(), served()
+    with visitor.progress_bar("Saving") as progress:
+        report = shared.store.load(*visit.sources.values(), progress=progress)
+    visit.news = f"Saved to the store. {report}"
+    if shared.shows_store:
+        visit.wants_sample = False
+        visit.keep({})
+    else:
+        visit.news += " To see the store, start dilog ui without SOURCEs or --demo."
+    st.rerun()
+
+
+def recognised(history: History) -> None:
+    """What was read: by format, the runs in it, and file by file."""
+    files = history.files()
+    if files.is_empty():
+        return
+    titles = pl.col("format").replace({known.name: known.title for known in FORMATS})
+    formats = contents.formats(files).with_columns(titles)
+    heading("What was read")
+    lead(
+        text.strong(counted(sum(files["records"]), "record")),
+        f" from {counted(files['file'].n_unique(), 'file')}.",
+    )
+    table(formats, key="formats", labels={"kind": "Kind of record"})
+    labels = {"level": "They hold", "count": "In all", "unrecorded": "Known only by their steps"}
+    table(contents.levels(history.table).collect(), key="contents", labels=labels)
+    with st.expander("File by file", expanded=bool(param("files_page") or param("files_sort"))):
+        table(
+            files.with_columns(titles),
+            key="files",
+            labels={"kind": "Kind of record"},
+            page_size=15,
+            download="files",
+        )
+
+
+def problems(history: History) -> None:
+    """What was not read, with file, line and reason."""
+    found = history.problems().sort(
+        pl.col("severity").cast(pl.Enum(list(_SEVERITIES))), maintain_order=True
+    )
+    if found.is_empty():
+        if history.extent().runs:
+            note("Every record was read.")
+        return
+    heading("What was not read")
+    note("An error is lost input. A warning was read with a doubt. A skipped file is no run log.")
+    table(
+        found,
+        ["severity", "file", "line", "reason"],
+        key="problems",
+        cells={
+            "severity": lambda row: badge(row["severity"], _SEVERITIES[row["severity"]]),
+            "reason": lambda row: row["reason"],
+        },
+        download="problems",
+    )
+
+
+def store() -> None:
+    """The store's size, age, sources and loads, while it is what the visitor sees."""
+    visit = visitor.visit()
+    shared = visit.shared
+    if visit.sources or not (shared.shows_store and shared.store.exists()):
+        return
+    status = shared.store.status()
+    heading("The store")
+    figures(
+        Figure("Runs", f"{status.runs:,}", f"and {counted(status.steps, 'step')}"),
+        Figure("Log lines", f"{status.lines:,}"),
+        Figure("On disk", size(status.bytes)),
+        Figure("Last loaded", ago(status.checked_at) if status.checked_at else ""),
+    )
+    text.fields(
+        {
+            "Folder": str(status.path),
+            "Oldest run": when(status.first_run_at),
+            "Last new data": when(status.loaded_at),
+            "Refresh reads": "\n".join(status.sources),
+        }
+    )
+    table(shared.store.loads(), key="loads", page_size=10)
+    if status.failed_attempts:
+        heading("Failed attempts to fetch")
+        table(shared.store.attempts(), key="attempts", labels={"at": "Time"}, page_size=10)

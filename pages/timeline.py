@@ -1,0 +1,46 @@
+"""Everything that ran in a window of time."""
+
+from datetime import timedelta
+
+import streamlit as st
+
+from dilog import charts, ui
+from dilog.model.moments import moment, span
+from dilog.model.words import counted
+
+LENGTHS = {"1h": "1 hour", "6h": "6 hours", "24h": "24 hours", "3d": "3 days", "7d": "7 days"}
+
+history, zone = ui.history(), ui.timezone()
+end = history.filters.until or history.now + timedelta(seconds=1)
+if typed := ui.param("to"):
+    end = moment(typed, history.now, zone, end=True)
+
+ui.title("Timeline")
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    length = span(ui.choice("Window", "window", LENGTHS, default="24h"))
+    ui.time_input("Up to", "to", end, zone)
+    ui.say(
+        ui.link("← Earlier", ui.here(to=(end - length).isoformat(), page=None)),
+        " · ",
+        ui.link(
+            "Later →",
+            ui.here(to=(end + length).isoformat(), page=None) if end < history.now else None,
+        ),
+    )
+
+history = history.filter(since=end - length, until=end)
+lanes = history.timeline(page=ui.page_number())
+if not lanes.jobs.total:
+    ui.empty(
+        "Nothing ran in this window.",
+        ui.link("Go to the newest runs", ui.url("timeline", until=None)),
+    )
+
+peak = max(history.concurrency()["peak"], default=0)
+ui.lead(
+    ui.strong(counted(lanes.jobs.total, "job")),
+    f" ran between {ui.when(end - length)} and {ui.when(end)}",
+    f", with up to {peak:,} runs at once." if peak > 1 else ".",
+)
+ui.chart(charts.timeline(lanes.marks, zone, (end - length, end)), "When each job ran")
+ui.pages(lanes.jobs)
