@@ -1,0 +1,200 @@
+"""Finds the tables in files, and reads all that have the same header in one go."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from dilog.model.schema import PROBLEMS
+from dilog.readers.format import Context, Options, Parsed
+from dilog.readers.tables import TABLE_FORMATS
+from dilog.readers.tables.cells import named, typed, wanted_cells
+from dilog.readers.tables.containers import Grid
+from dilog.readers.tables.delimited import (
+    MAX_PREAMBLE,
+    Body,
+    Fault,
+    Start,
+    cells_of,
+    start_of,
+    with_newlines,
+)
+from dilog.readers.tables.headers import Header, header_of, placed
+from dilog.readers.tables.mappings import mapped_formats
+from dilog.readers.tables.objects import (
+    Object,
+    first_object,
+    inner_objects,
+    json_lines_cells,
+    json_lines_schema,
+    object_cells,
+)
+from dilog.readers.tables.table import TableFormat
+
+_FAST_FROM = 256 << 10
+
+
+class Tables:
+    """Add files' tables, then `read`. Each `add` says whether there was one of a known format."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._formats = (*mapped_formats(options.mappings), *TABLE_FORMATS)
+        self._starts: dict[bytes, Start] = {}
+        self._bodies: dict[tuple[Header, str], list[Body]] = defaultdict(list)
+        self._cells: dict[Header, list[pl.DataFrame]] = defaultdict(list)
+        self._objects: dict[TableFormat, list[tuple[int, Object]]] = defaultdict(list)
+        self._files: set[int] = set()
+
+    def header(self, titles: Sequence[str | None]) -> Header | None:
+        """What these headers are, if they are of a known format."""
+        return header_of(tuple(title or "" for title in titles), self._formats)
+
+    def add_text(self, file: int, text: bytes) -> bool:
+        """Take CSV, with any separator."""
+        text = with_newlines(text)
+        first_line = text[: text.find(b"\n", 0, 8192) + 1]
+        if (start := self._starts.get(first_line)) is None:
+            if (start := start_of(text, self.header, self._unheaded)) is None:
+                return False
+            if first_line and start.offset == len(first_line):
+                self._starts[first_line] = start
+        self._files.add(file)
+        if rows := text[start.offset :]:
+            self._bodies[start.header, start.separator].append(Body(file, start.line, rows))
+        return True
+
+    def add_grid(self, file: int, grid: Grid) -> bool:
+        """Take a Parquet table or a sheet."""
+        header, skipped = (self.header(grid.titles), 0) if grid.titles else self._headed(grid)
+        if header is None:
+            return False
+        cells = grid.cells.slice(skipped).select(
+            pl.lit(file, pl.UInt32).alias("file"), "line", *map(str, wanted_cells(header))
+        )
+        self._files.add(file)
+        self._cells[header].append(cells)
+        return True
+
+    def add_json_lines(self, file: int, text: bytes) -> bool:
+        """Take long, faultless JSON Lines faster than `add_objects` would."""
+        if len(text) < _FAST_FROM or not self._format_of(first_object(text)):
+            return False
+        schema = json_lines_schema(text)
+        if schema is None or (header := self.header(list(schema))) is None:
+            return False
+        cells = json_lines_cells(text, schema, wanted_cells(header))
+        self._cells[header].append(cells.with_columns(file=pl.lit(file, pl.UInt32)))
+        return True
+
+    def add_objects(self, file: int, objects: Sequence[Object]) -> list[int] | None:
+        """Take the objects that are rows or wrap rows. If any is, give the lines of the rest."""
+        strangers, has_rows = [], False
+        for entry in objects:
+            rows = [entry] if self._format_of(entry[1]) else list(inner_objects(*entry))
+            for row in rows or [entry]:
+                if known := self._format_of(row[1]):
+                    self._objects[known].append((file, row))
+                    has_rows = True
+                else:
+                    strangers.append(row[0])
+        return strangers if has_rows else None
+
+    def read(self, names: Sequence[str]) -> Iterator[tuple[TableFormat, Parsed]]:
+        """What the tables hold, a result for each header."""
+        for header, cells, faults, is_point_usual in self._all_cells():
+            known = header.format
+            unset = {k: v for k, v in known.options.items() if getattr(self._options, k) is None}
+            options = self._options.changed(unset)
+            rows = named(cells, header)
+            others = rows.clear()
+            if known.concerns is not None:
+                concerns = known.concerns(header.places.keys()).fill_null(False)
+                rows, others = rows.filter(concerns), rows.filter(~concerns)
+            files = set(rows["file"].unique())
+            self._files -= files | set(others["file"]) | {fault[0] for fault in faults}
+            faults += [(f, None, doubt, "warning") for doubt in header.doubts for f in files]
+            rows, problems = typed(rows, header, options, is_point_usual=is_point_usual)
+            no_kinds = others.select("file", kind=pl.lit(None, pl.String)).head(others.height)
+            parsed = (
+                known.read(rows, Context(options, names))
+                if rows.height
+                else Parsed([], no_kinds.clear())
+            )
+            yield (
+                known,
+                replace(
+                    parsed,
+                    kinds=pl.concat([parsed.kinds, no_kinds]),
+                    problems=[*parsed.problems, *problems, _frame(faults)],
+                ),
+            )
+
+    def without_rows(self) -> set[int]:
+        """After `read`: the files that hold a known header and nothing else."""
+        return self._files
+
+    def _all_cells(self) -> Iterator[tuple[Header, pl.DataFrame, list[Fault], bool]]:
+        while self._bodies:
+            (header, separator), bodies = self._bodies.popitem()
+            width, escapes = len(header.titles), header.format.backslashes
+            cells, faults = cells_of(
+                bodies, separator, width, wanted_cells(header), backslashes=escapes
+            )
+            del bodies
+            yield header, cells, faults, separator in ",|"
+        for header, frames in self._cells.items():
+            by_types: dict[str, list[pl.DataFrame]] = defaultdict(list)
+            for frame in frames:
+                by_types[str(frame.dtypes)].append(frame)
+            yield from ((header, pl.concat(alike), [], True) for alike in by_types.values())
+        for known, found in self._objects.items():
+            yield from _object_tables(known, found)
+
+    def _format_of(self, row: object) -> TableFormat | None:
+        header = header_of(tuple(row), self._formats) if isinstance(row, dict) else None
+        return header.format if header else None
+
+    def _unheaded(self, cells: list[str]) -> Header | None:
+        for known in self._formats:
+            if known.unheaded and (titles := known.unheaded(cells)):
+                return header_of(tuple(titles), (known,))
+        return None
+
+    def _headed(self, grid: Grid) -> tuple[Header | None, int]:
+        """A sheet's header, and the number of rows above its runs."""
+        for number, row in enumerate(grid.cells.drop("line").head(MAX_PREAMBLE).rows()):
+            if header := self.header(row):
+                return header, number + 1
+            if header := self._unheaded([cell or "" for cell in row]):
+                return header, number
+        return None, 0
+
+
+def _object_tables(
+    known: TableFormat, found: list[tuple[int, Object]]
+) -> Iterator[tuple[Header, pl.DataFrame, list[Fault], bool]]:
+    """Objects leave out what is empty, so their keys are pooled: unless two spell one column."""
+    by_keys: dict[tuple[str, ...], list[tuple[int, Object]]] = defaultdict(list)
+    for entry in found:
+        by_keys[tuple(entry[1][1])].append(entry)
+    pools: list[tuple[dict[str, str], dict[str, None], list[tuple[int, Object]]]] = []
+    for keys, entries in by_keys.items():
+        places = getattr(header_of(keys, (known,)), "places", {})
+        titles = {name: place.title for name, place in places.items()}
+        fits = (p for p in pools if all(p[0].get(name, t) == t for name, t in titles.items()))
+        if (pool := next(fits, None)) is None:
+            pools.append(pool := ({}, {}, []))
+        pool[0].update(titles)
+        pool[1].update(dict.fromkeys(keys))
+        pool[2].extend(entries)
+    for _, pooled, entries in pools:
+        header = placed(tuple(pooled), known)
+        cells = object_cells([row for _, row in entries], header.titles, wanted_cells(header))
+        files = pl.Series([file for file, _ in entries], dtype=pl.UInt32)
+        yield header, cells.with_columns(file=files), [], True
+
+
+def _frame(faults: list[Fault]) -> pl.DataFrame:
+    return pl.DataFrame(faults, PROBLEMS | {"file": pl.UInt32()}, orient="row")

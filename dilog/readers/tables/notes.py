@@ -1,0 +1,50 @@
+"""What there is to say about the rows of some tables."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+
+@dataclass
+class Notes:
+    """Collects problems. Each mask and each series of values runs along `rows`."""
+
+    rows: pl.DataFrame
+    """`file` and `line`."""
+
+    problems: list[pl.DataFrame] = field(default_factory=list)
+    refused: set[int] = field(default_factory=set)
+    """Files that cannot be read without a guess."""
+
+    def unreadable(self, title: str, cells: pl.Series, is_bad: pl.Series, why: str) -> None:
+        """An error for each of these cells."""
+        self._add(title, cells, is_bad, why, "error", once=False)
+
+    def warn(self, title: str, cells: pl.Series, applies: pl.Series, why: str) -> None:
+        """A warning at each file's first such cell."""
+        self._add(title, cells, applies, why, "warning", once=True)
+
+    def refuse(self, title: str, cells: pl.Series, applies: pl.Series, why: str) -> None:
+        """Leave out each file that has such a cell."""
+        applies = applies & ~self.within(self.refused)
+        self._add(title, cells, applies, why, "error", once=True)
+        self.refused |= self.files(applies)
+
+    def files(self, applies: pl.Series) -> set[int]:
+        """The files that have such a row."""
+        return set(self.rows["file"].filter(applies).unique())
+
+    def within(self, files: set[int]) -> pl.Series:
+        """Whether each row is in one of these files."""
+        return self.rows["file"].is_in(list(files))
+
+    def _add(
+        self, title: str, cells: pl.Series, mask: pl.Series, why: str, severity: str, *, once: bool
+    ) -> None:
+        if not mask.any():
+            return
+        found = self.rows.with_columns(cell=cells).filter(mask)
+        found = found.unique("file", keep="first", maintain_order=True) if once else found
+        cell = pl.col("cell").cast(pl.String).str.head(60)
+        reason = pl.concat_str(pl.lit(f"{title} is '"), cell, pl.lit(f"', {why}"))
+        self.problems.append(found.select("file", "line", reason=reason, severity=pl.lit(severity)))

@@ -1,0 +1,96 @@
+"""Numbers with either decimal mark and any thousands separator. The mark is decided per file."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from dilog.readers.tables.notes import Notes
+
+_GAPS = r"[ \u00a0\u202f\u2009'’_]"  # noqa: RUF001
+_EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_WITH_POINT = r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?(?:[eE][+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(?:\d*|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?(?:[eE][+-]?\d+)?$"
+_AMBIGUOUS = (
+    "and nothing in the file shows whether that mark is decimal or sets off thousands. "
+    "Name the decimal mark with --decimal point or --decimal comma"
+)
+
+
+def plain_numbers(
+    columns: Mapping[str, pl.Series],
+    counts: set[str],
+    notes: Notes,
+    *,
+    decimal: str | None,
+    is_point_usual: bool,
+) -> dict[str, pl.Series]:
+    """The columns, by their headers, with each number spelled as a program would.
+
+    Other text stays as it is. `is_point_usual` says that 1.234 is a fraction unless the file shows
+    otherwise, which holds where commas separate the cells.
+    """
+    texts = {t: c for t, c in columns.items() if not _is_plain(c, t in counts, is_point_usual)}
+    if decimal == "comma" or any(
+        text.str.contains(",", literal=True).any() for text in texts.values()
+    ):
+        texts = dict(columns)
+    texts = {t: c.str.replace_all(rf"(\d){_GAPS}(\d{{3}})", "$1$2") for t, c in texts.items()}
+    texts = {t: c.str.replace_all(rf"(\d){_GAPS}(\d{{3}})", "$1$2") for t, c in texts.items()}
+    points: set[int] = set()
+    commas: set[int] = set()
+    doubts = {}
+    for title, text in texts.items():
+        doubts[title] = either = text.str.contains(_EITHER).fill_null(False)
+        point, comma = text.str.contains(_WITH_POINT), text.str.contains(_WITH_COMMA)
+        points |= notes.files(point & ~comma)
+        commas |= notes.files(comma & ~point)
+        if title in counts:  # whole, so 1,234 is a thousand; unless all are like 12.000
+            is_grouped = either & notes.within(notes.files(~(either & text.str.ends_with("000"))))
+            points |= notes.files(is_grouped & text.str.contains(",", literal=True))
+            commas |= notes.files(is_grouped & text.str.contains(".", literal=True))
+    is_known = notes.within(points ^ commas)
+    has_comma = notes.within(commas - points) | (~is_known & (decimal == "comma"))
+    plain = dict(columns)
+    for title, text in texts.items():
+        doubt = doubts[title] & ~is_known
+        if is_point_usual:
+            doubt &= text.str.contains(",", literal=True) & (title not in counts)
+        if decimal is None:
+            notes.refuse(title, text, doubt, _AMBIGUOUS)
+        cell = pl.first()
+        by_comma = cell.str.contains(_WITH_COMMA) & (has_comma | ~cell.str.contains(_WITH_POINT))
+        plain[title] = (
+            text.to_frame()
+            .select(
+                pl.when(by_comma)
+                .then(cell.str.replace_many([".", ","], ["", "."]))
+                .when(cell.str.contains(_WITH_POINT))
+                .then(cell.str.replace_all(",", "", literal=True))
+                .otherwise(cell)
+            )
+            .to_series()
+        )
+    return plain
+
+
+def _is_plain(text: pl.Series, is_count: bool, is_point_usual: bool) -> bool:
+    dtype = pl.Float64 if is_point_usual and not is_count else pl.Int64
+    return text.cast(dtype, strict=False).null_count() == text.null_count()
+
+
+def measures(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Numbers from zero up, and which cells are none. Tools write -1 for unknown."""
+    values = cells.cast(pl.Float64, strict=False)
+    is_measure = values.is_between(0, 2.0**63, closed="left").fill_null(False)
+    return values.set(~is_measure, None), cells.is_not_null() & ~is_measure & values.ne_missing(-1)
+
+
+def whole_numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Counts, also as `12.0` or `3.6E7`, and which cells are none."""
+    exact = cells.cast(pl.Int64, strict=False)
+    if exact.null_count() == cells.null_count() and (exact >= 0).all():
+        return exact, pl.repeat(False, len(cells), eager=True)
+    values, is_bad = measures(cells)
+    is_broken = (values != values.round()).fill_null(False)
+    counts = exact.fill_null(values.cast(pl.Int64)).set(is_broken | values.is_null(), None)
+    return counts, is_bad | is_broken

@@ -1,0 +1,254 @@
+"""Any table of runs, by dilog's own column names and their usual synonyms."""
+
+from collections.abc import Mapping, Set
+
+import polars as pl
+
+from dilog.model.rollup import UNNAMED
+from dilog.model.schema import FACTS, MAPS, TEXT_MAP, TIME
+from dilog.model.status import Status
+from dilog.readers.format import Context, Parsed
+from dilog.readers.tables.nested import parsed_json
+from dilog.readers.tables.statuses import WORDS, unknown_words
+from dilog.readers.tables.table import Column, Kind, TableFormat, facts, filled_in, usable
+from dilog.readers.values import status
+
+SYSTEM = "table"
+
+
+def _either(subjects: str, words: str) -> str:
+    """`run job`, `start`: start, run_start, job_start."""
+    return " ".join(f"{s}_{w}" for s in ("", *subjects.split()) for w in words.split())
+
+
+def _by_type(name: str, dtype: pl.DataType) -> Column:
+    kinds = {
+        TIME: Kind.TIME,
+        pl.Int64(): Kind.COUNT,
+        pl.Float64(): Kind.NUMBER,
+        pl.Boolean(): Kind.FLAG,
+    }
+    if name.endswith("_s"):
+        return Column(Kind.DURATION, name.removesuffix("_s"))
+    return Column(Kind.JSON if name in MAPS else kinds.get(dtype, Kind.TEXT))
+
+
+_RUN = "run job execution exec pipeline batch load task"
+_SYNONYMS = {
+    "run_id": Column(
+        Kind.ID,
+        "run_id execution_id exec_id job_run_id pipeline_run_id dag_run_id run_no run_number "
+        "run_key batch_id load_id session_id",
+    ),
+    "job": Column(
+        Kind.NAME,
+        "job job_name pipeline pipeline_name workflow workflow_name dag_id dag package "
+        "package_name process process_name scenario flow flow_name",
+    ),
+    "step": Column(Kind.TEXT, "step step_name activity activity_name task task_name task_id"),
+    "status": Column(Kind.TEXT, _either(_RUN, "status state result outcome")),
+    "started_at": Column(
+        Kind.TIME,
+        _either(
+            _RUN,
+            "started_at start_time start_datetime start_timestamp start_ts start started "
+            "start_at start_date started_on start_dt begin begin_time",
+        )
+        + " run_at run_date",
+    ),
+    "ended_at": Column(
+        Kind.TIME,
+        _either(
+            _RUN,
+            "ended_at end_time end_datetime end_timestamp end_ts end ended end_at end_date "
+            "end_dt finished_at finished finish_time finish completed_at stop_time",
+        ),
+    ),
+    "duration_s": Column(
+        Kind.DURATION, _either(_RUN, "duration elapsed elapsed_time") + " execution_time"
+    ),
+    "queue_s": Column(Kind.DURATION, "queue queue_time queue_duration wait_time"),
+    "rows_read": Column(
+        Kind.COUNT,
+        "rows_read records_read read_rows rows_in input_rows source_rows rows_processed "
+        "records_processed row_count record_count rows records",
+    ),
+    "rows_written": Column(
+        Kind.COUNT,
+        "rows_written records_written written_rows rows_out output_rows target_rows "
+        "rows_loaded records_loaded rows_copied rows_affected",
+    ),
+    **{
+        f"rows_{done}": Column(Kind.COUNT, f"rows_{done} records_{done} {done}_rows {done} {noun}")
+        for done, noun in (
+            ("inserted", "inserts"),
+            ("updated", "updates"),
+            ("deleted", "deletes"),
+            ("rejected", "rejects"),
+        )
+    },
+    "bytes_read": Column(Kind.COUNT, "bytes_read read_bytes bytes_in bytes_processed bytes"),
+    "bytes_written": Column(Kind.COUNT, "bytes_written written_bytes bytes_out"),
+    "error_message": Column(
+        Kind.TEXT,
+        "error_message error_msg error_text error_description error failure_reason exception "
+        "message",
+    ),
+    "error_code": Column(Kind.ID),
+    "parent_run_id": Column(Kind.ID, "parent_run_id parent_id parent_execution_id"),
+    "workspace": Column(Kind.TEXT, "workspace project environment env"),
+    "item": Column(Kind.TEXT, "item table table_name entity"),
+    "source": Column(Kind.TEXT, "source source_table"),
+    "target": Column(Kind.TEXT, "target target_table destination"),
+    "trigger": Column(Kind.TEXT, "trigger triggered_by trigger_name"),
+    "attempt": Column(Kind.COUNT, "attempt try_number"),
+    "name": Column(Kind.NAME),
+}
+_PLAIN = [
+    name
+    for name in FACTS
+    if name not in ("file", "status", "source_status", "name", "parent_run_id")
+]
+COLUMNS = {
+    **{name: _by_type(name, dtype) for name, dtype in FACTS.items() if name != "file"},
+    **_SYNONYMS,
+    "id": Column(Kind.ID),
+    "succeeded": Column(Kind.FLAG, "succeeded success is_success successful"),
+    "system": Column(Kind.TEXT),
+    # What dilog's own export has besides.
+    "scope": Column(Kind.NAME),
+    "root_run_id": Column(Kind.ID),
+    "depth": Column(Kind.COUNT),
+    "last_seen_at": Column(Kind.TIME),
+    "status_inferred": Column(Kind.FLAG),
+}
+_GUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
+_ADVICE = ". Give its meaning under `statuses` in a [[mappings]] entry of dilog.toml"
+_SAME_ID = (
+    "the run id '{}' also stands on a row that started at another time, and the two were read as "
+    "one run. If they are not, name the columns that tell them apart in a [[mappings]] entry"
+)
+
+
+def is_run_table(columns: Set[str]) -> bool:
+    """A name and a time, and enough besides to tell runs from a list of projects or meetings."""
+    has_name = bool(columns & {"job", "name", "step"})
+    has_outcome = bool(columns & {"status", "succeeded"})
+    is_telling = "run_id" in columns or (
+        "job" in columns and (has_outcome or "duration_s" in columns)
+    )
+    return has_name and is_telling and bool(columns & {"started_at", "ended_at"})
+
+
+def read(
+    rows: pl.DataFrame, context: Context, system: str = SYSTEM, words: Mapping[str, Status] = WORDS
+) -> Parsed:
+    """Rows are runs, or steps where they name a parent or have both a job and a step."""
+    columns = set(rows.columns)
+    rows = filled_in(rows, COLUMNS)
+    flagged = pl.col("succeeded").replace_strict({True: "succeeded", False: "failed"}, default=None)
+    rows = rows.with_columns(
+        *(parsed_json(rows[name], TEXT_MAP) for name in MAPS),
+        meaning=status(pl.coalesce("status", flagged), words),
+        system=pl.col("system").fill_null(system),
+    )
+    is_own = columns >= {"system", "run_id", "root_run_id"}
+    rows = _as_exported(rows) if is_own else _as_found(rows, columns, context)
+    time = pl.coalesce("last_seen_at", "ended_at", "started_at")
+    rows, rejected = usable(
+        rows, run_id=pl.col("run_id"), **({} if is_own else {"job": pl.col("name")})
+    )
+    kept = (*_PLAIN, "name", "system", "scope", "run_id", "parent_run_id", "source_status")
+    runs = facts(
+        rows,
+        observed_at="last_seen_at" if is_own else time,
+        status="meaning",
+        was_inferred="status_inferred",
+        **{name: name for name in kept},
+    )
+    tops = (
+        rows.select("file", "system", "scope", run_id="root_run_id", name="job")
+        .drop_nulls()
+        .unique()
+    )
+    tops = tops.with_columns(mention=True, exactness=0, observed_at=None, steps_decide=not is_own)
+    kind = pl.when(pl.col("parent_run_id").is_null()).then(pl.lit("run")).otherwise(pl.lit("step"))
+    problems = [rejected, unknown_words(rows, "status", "meaning", _ADVICE), _same_ids(rows)]
+    return Parsed([runs, tops], rows.select("file", kind=kind), problems=problems)
+
+
+def _as_exported(rows: pl.DataFrame) -> pl.DataFrame:
+    job = pl.col("job").replace(UNNAMED, None)
+    is_top = pl.col("parent_run_id").is_null()
+    return rows.with_columns(
+        job=job,
+        name=pl.coalesce(
+            "name",
+            pl.when(is_top).then(job),
+            pl.col("step").str.extract("[^/]*$", 0).replace(UNNAMED, None),
+        ),
+        scope=pl.col("scope").fill_null(""),
+        root_run_id=pl.when(~is_top).then("root_run_id"),
+    )
+
+
+def _as_found(rows: pl.DataFrame, columns: Set[str], context: Context) -> pl.DataFrame:
+    """Give each row an id, a scope and a parent. Few tables have ids that are unique as given."""
+    job = next((name for name in ("job", "name", "step", "item") if name in columns), "system")
+    start = pl.coalesce("started_at", "ended_at").dt.epoch("ms")
+    given = next((name for name in ("run_id", "id") if name in columns), None)
+    label = pl.lit(context.options.repository or "")
+    rows = rows.with_columns(
+        job=job,
+        run_id=given or pl.format("{}@{}", job, start),
+        source_status=pl.coalesce("source_status", "status"),
+        root_run_id=pl.lit(None, pl.String),
+    )
+    if "parent_run_id" in columns:
+        return rows.with_columns(name=pl.coalesce("step", "name", "job"), scope=label)
+    # Airflow gives all jobs' runs of one night the same id, and each table counts from 1.
+    place = pl.concat_str(label, "workspace", "job", separator="/", ignore_nulls=True)
+    is_global = pl.col("run_id").str.contains(_GUID)
+    rows = rows.with_columns(scope=pl.when(is_global).then(pl.lit("")).otherwise(place), name="job")
+    parts = [name for name in ("step", "item") if name in columns and name != job]
+    if "attempt" in columns:
+        parts.append("retry")
+        rows = rows.with_columns(
+            retry=pl.when(pl.col("attempt") > 1).then(pl.format("#{}", "attempt"))
+        )
+    if "step" in parts and given:
+        parent = pl.when(pl.col("step").is_not_null()).then("run_id")
+        rows = rows.with_columns(parent_run_id=parent, root_run_id=parent)
+    elif "step" in parts:  # nothing says which steps ran together
+        rows = rows.with_columns(item=pl.coalesce("item", "step"))
+    own_id = pl.concat_str("run_id", *parts, separator="/", ignore_nulls=True)
+    return rows.with_columns(
+        run_id=pl.when(pl.col("run_id").is_not_null()).then(own_id),
+        name=pl.when(pl.col("parent_run_id").is_null()).then("job").otherwise("step"),
+    )
+
+
+def _same_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    key = ("file", "scope", "run_id")
+    starts = rows.select(*key, "line", "started_at")
+    starts = (
+        starts.filter(~pl.col("run_id").is_unique())
+        if rows["run_id"].n_unique() < rows.height
+        else starts.clear()
+    )
+    clashes = starts.filter(pl.col("started_at") > pl.col("started_at").min().over(key))
+    return clashes.unique("file", keep="first", maintain_order=True).select(
+        "file", "line", reason=pl.format(_SAME_ID, "run_id"), severity=pl.lit("warning")
+    )
+
+
+FORMAT = TableFormat(
+    name="run-table",
+    title="A table of runs",
+    system=SYSTEM,
+    version=1,
+    columns=COLUMNS,
+    recognises=is_run_table,
+    read=read,
+    exactness=1,
+)

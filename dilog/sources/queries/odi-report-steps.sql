@@ -1,0 +1,8 @@
+-- The steps of scenario reports.
+SELECT r.SCEN_RUN_NO, r.NNO, r.NB_RUN, r.STEP_NAME, r.TABLE_NAME,
+       TO_CHAR(r.STEP_BEG, 'YYYY-MM-DD HH24:MI:SS') AS STEP_BEG,
+       TO_CHAR(r.STEP_END, 'YYYY-MM-DD HH24:MI:SS') AS STEP_END,
+       r.STEP_DUR, r.STEP_STATUS, r.STEP_RC,
+       r.NB_ROW, r.NB_INS, r.NB_UPD, r.NB_DEL, r.NB_ERR,
+       r.ERROR_MESSAGE
+FROM SNP_STEP_REPORT r;

@@ -1,0 +1,9 @@
+-- Scenario reports, which outlive purged sessions.
+SELECT r.SCEN_RUN_NO, c.SCEN_NAME, r.CONTEXT_CODE, r.AGENT_NAME,
+       TO_CHAR(r.SESS_BEG, 'YYYY-MM-DD HH24:MI:SS') AS SESS_BEG,
+       TO_CHAR(r.SESS_END, 'YYYY-MM-DD HH24:MI:SS') AS SESS_END,
+       r.SESS_DUR, r.SESS_STATUS, r.SESS_RC,
+       r.NB_ROW, r.NB_INS, r.NB_UPD, r.NB_DEL, r.NB_ERR,
+       r.ERROR_MESSAGE
+FROM SNP_SCEN_REPORT r
+JOIN SNP_SCEN c ON c.SCEN_NO = r.SCEN_NO;

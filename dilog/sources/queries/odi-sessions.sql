@@ -1,0 +1,9 @@
+-- Sessions, with their child sessions.
+SELECT s.SESS_NO, s.PARENT_SESS_NO, s.SESS_NAME, s.SCEN_NAME,
+       s.CONTEXT_CODE, s.AGENT_NAME, s.USER_NAME,
+       TO_CHAR(s.SESS_BEG, 'YYYY-MM-DD HH24:MI:SS') AS SESS_BEG,
+       TO_CHAR(s.SESS_END, 'YYYY-MM-DD HH24:MI:SS') AS SESS_END,
+       s.SESS_DUR, s.SESS_STATUS, s.SESS_RC,
+       s.NB_ROW, s.NB_INS, s.NB_UPD, s.NB_DEL, s.NB_ERR,
+       s.ERROR_MESSAGE
+FROM SNP_SESSION s;
