@@ -18,7 +18,7 @@ from dilog.readers.values import (
     text_map,
     texts,
     unless_placeholder,
-    unreadable,
+    unreadable_times,
 )
 
 SYSTEM = "adf"
@@ -52,6 +52,7 @@ OUTPUT = pl.Struct(
         "executionDetails": pl.List(
             pl.Struct({"source": _STORE, "sink": _STORE, "detailedDurations": _PHASES})
         ),
+        "errors": pl.List(pl.Struct(texts("Message"))),
         "billingReference": pl.Struct(
             {"billableDuration": pl.List(pl.Struct(texts("duration", "unit")))}
         ),
@@ -73,34 +74,37 @@ _started_at = unless_placeholder(instant(pl.col("start")))
 def pipeline_runs(records: pl.DataFrame) -> Read:
     """Needs `run_id`, `name`, `status`, `observed_at`, `start`, `end`, `resource`, `is_debug`,
     `group_id`, `execution_start`, `message`, `parameters` (a map) and the caller's `invoker_id`,
-    `invoker_name`, `invoker_type` and `invoker_run_id`.
+    `invoker_name`, `invoker_type` and `invoker_run_id`. May have `invoker_pipeline` and
+    `failure_type`. Times are ISO text or parsed.
     """
     records, problems = _usable(records)
+    absent = {"invoker_pipeline", "failure_type"}.difference(records.columns)
+    records = records.with_columns(**dict.fromkeys(absent, pl.lit(None, pl.String)))
     run_id, group = pl.col("run_id"), pl.col("group_id").str.to_lowercase()
-    is_called = pl.col("invoker_run_id").is_not_null() | (
-        pl.col("invoker_type") == "PipelineActivity"
-    )
+    caller = filled(pl.col("invoker_run_id").str.to_lowercase())
+    is_called = caller.is_not_null() | pl.col("invoker_type").eq_missing("PipelineActivity")
+    rerun_of = pl.when(group != run_id.str.to_lowercase()).then(filled(group))
     waited = unless_placeholder(instant(pl.col("execution_start"))) - _started_at
     runs = records.select(
         *_shared(),
         kind=pl.lit("pipeline"),
         is_job=True,
-        rerun_of=pl.when(group != run_id.str.to_lowercase()).then(filled(group)),
-        parent_run_id=filled(pl.col("invoker_run_id").str.to_lowercase()),
+        rerun_of=rerun_of,
+        # A rerun from a failed activity skips the ones before it, and no record says if it did.
+        is_partial=pl.when(rerun_of.is_not_null()).then(True),
+        parent_run_id=caller,
         called_by=pl.when(is_called).then(pl.col("invoker_id").str.to_lowercase()),
         queue_s=(waited.dt.total_microseconds() / 1e6).clip(0),
-        trigger=filled(pl.col("invoker_name")),
+        trigger=pl.when(~is_called).then(filled(pl.col("invoker_name"))),
         error_message=filled(pl.col("message")),
         parameters="parameters",
         attributes=text_map(
             resource=_resource.str.extract(r"^(.+/(?:factories|workspaces)/[^/]+)"),
             trigger_type=pl.col("invoker_type"),
+            failure_type=filled(pl.col("failure_type")),
         ),
     )
-    # A rerun from a failed activity skips the ones before it, and no record says whether it did.
-    return [
-        runs.with_columns(is_partial=pl.when(pl.col("rerun_of").is_not_null()).then(True))
-    ], problems
+    return [runs, _pipelines_named(records, caller, "invoker_pipeline")], problems
 
 
 def activity_runs(records: pl.DataFrame) -> Read:
@@ -123,7 +127,9 @@ def activity_runs(records: pl.DataFrame) -> Read:
         is_container=pl.col("type").is_in(CONTAINERS),
         attempt=count(pl.col("retries")) + 1,
         error_code=filled(error["errorCode"]),
-        error_message=filled(error["message"]),
+        error_message=pl.coalesce(
+            filled(error["message"]), _output["errors"].list.first().struct["Message"]
+        ),
         source=source,
         target=target,
         item=stable(pl.coalesce(target, source)),
@@ -134,20 +140,13 @@ def activity_runs(records: pl.DataFrame) -> Read:
             sink_type=_output["executionDetails"].list.last().struct["sink"].struct["type"],
         ),
     )
-    pipelines = records.select(
-        "file",
-        "is_debug",
-        run_id=pipeline_run,
-        name="pipeline_name",
-        kind=pl.lit("pipeline"),
-        is_job=True,
-    )
+    pipelines = _pipelines_named(records, pipeline_run, "pipeline_name")
     children = records.filter(pl.col("type").is_in(["ExecutePipeline", "InvokePipeline"])).select(
         "file",
         run_id=_output["pipelineRunId"].str.to_lowercase(),
         called_by=pl.col("run_id").str.to_lowercase(),
     )
-    return [activities, _mentions(pipelines), _mentions(children)], problems
+    return [activities, pipelines, _mentions(children)], problems
 
 
 def trigger_runs(records: pl.DataFrame) -> Read:
@@ -156,6 +155,22 @@ def trigger_runs(records: pl.DataFrame) -> Read:
         "file", "scheduled_at", trigger="name", run_id=pl.col("pipelines").map.values()
     ).explode("run_id")
     return [_mentions(started.with_columns(pl.col("run_id").str.to_lowercase()))], []
+
+
+def all_runs(pipelines: pl.DataFrame, activities: pl.DataFrame, triggers: pl.DataFrame) -> Read:
+    """The three kinds of one export together."""
+    kinds = ((pipeline_runs, pipelines), (activity_runs, activities), (trigger_runs, triggers))
+    results = [read(records) for read, records in kinds if records.height]
+    return (
+        [frame for observations, _ in results for frame in observations],
+        [frame for _, problems in results for frame in problems],
+    )
+
+
+def _pipelines_named(records: pl.DataFrame, run_id: pl.Expr, name: str) -> pl.DataFrame:
+    """The pipeline runs above these records, whose own records may be missing."""
+    facts = records.select("file", "is_debug", run_id=run_id, name=name)
+    return _mentions(facts).with_columns(kind=pl.lit("pipeline"), is_job=True)
 
 
 def _mentions(facts: pl.DataFrame) -> pl.DataFrame:
@@ -170,11 +185,7 @@ def _usable(records: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
     records, rejected = checked(
         records, {"the record has no run id": filled(pl.col("run_id")).is_null()}
     )
-    times = (
-        unreadable(records, pl.lit(name), pl.col(name), instant(pl.col(name)))
-        for name in ("start", "end")
-    )
-    return records, [rejected, *times]
+    return records, [rejected, *unreadable_times(records, "start", "end")]
 
 
 def _shared() -> list[pl.Expr]:

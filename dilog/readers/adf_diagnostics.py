@@ -14,7 +14,9 @@ _PROPERTIES = pl.Struct(
         "UserProperties": TEXT_MAP,
         "TriggeredPipelines": TEXT_MAP,
         "SystemParameters": pl.Struct(texts("ExecutionStart")),
-        "Predecessors": pl.List(pl.Struct(texts("Id", "Name", "InvokedByType", "PipelineRunId"))),
+        "Predecessors": pl.List(
+            pl.Struct(texts("Id", "Name", "InvokedByType", "PipelineRunId", "PipelineName"))
+        ),
         "Output": adf.OUTPUT,
         "Error": adf.ERROR,
     }
@@ -51,6 +53,8 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         invoker_name=invoker["Name"],
         invoker_type=invoker["InvokedByType"],
         invoker_run_id=invoker["PipelineRunId"],
+        invoker_pipeline=invoker["PipelineName"],
+        failure_type="failureType",
     )
     activities = records.filter(kind="activity").with_columns(
         run_id="activityRunId",
@@ -68,14 +72,10 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         scheduled_at=instant(pl.col("Parameters").map.get("ScheduleTime")),
         pipelines="TriggeredPipelines",
     )
-    results = (
-        adf.pipeline_runs(pipelines),
-        adf.activity_runs(activities),
-        adf.trigger_runs(triggers),
-    )
+    observations, problems = adf.all_runs(pipelines, activities, triggers)
     return Parsed(
-        observations=[frame for observations, _ in results for frame in observations],
-        problems=[frame for _, problems in results for frame in problems],
+        observations=observations,
+        problems=problems,
         kinds=records.select("file", kind=pl.col("kind") + " record"),
         lines=_lines(records.drop_nulls("kind")),
     )
@@ -107,7 +107,7 @@ FORMAT = Format(
         **texts(
             "time", "category", "level", "resourceId", "operationName", "status", "start", "end"
         ),
-        **texts("runId", "groupId", "pipelineName", "pipelineRunId", "triggerName"),
+        **texts("runId", "groupId", "pipelineName", "pipelineRunId", "triggerName", "failureType"),
         **texts("activityRunId", "activityName", "activityType", "activityRetryCount"),
         "properties": _PROPERTIES,
     },

@@ -1,15 +1,17 @@
 """Decodes JSON records into columns. A record that will not decode costs only itself."""
 
-import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import orjson
 import polars as pl
 
 from dilog.model.schema import Schema
+from dilog.readers.syntax import dumped, parsed
 
 _BLOCK = 512
+# ConvertTo-Json writes what lies below its depth as `@{dataRead=20; dataWritten=20}`.
+_POWERSHELL = re.compile(r"(?:^@\{|; )(\w+)=([^;]*?)(?=; |\}$)")
 _text = pl.col("json")
 
 
@@ -65,38 +67,35 @@ def _nested_fields(shape: pl.Struct) -> Iterator[tuple[str, Any]]:
 
 
 def _conformed(texts: pl.Series, shape: pl.Struct) -> pl.Series:
-    values = (_fitted(text, shape) for text in texts)
-    return pl.Series(
-        [None if v is None else orjson.dumps(v).decode() for v in values], dtype=pl.String
-    )
+    fit = _fitter(shape)
+    values = (None if text is None else fit(parsed(text)) for text in texts)
+    return pl.Series([None if v is None else dumped(v).decode() for v in values], dtype=pl.String)
 
 
-def _fitted(value: Any, dtype: Any) -> Any:
-    """The value in the declared shape."""
-    if value is None:
-        return None
-    if not dtype.is_nested():
-        return orjson.dumps(value).decode() if isinstance(value, dict | list) else value
-    if isinstance(value, str):
-        value = _parsed(value)
+def _fitter(dtype: Any) -> Callable[[Any], Any]:
+    """A function that puts a parsed value in the declared shape."""
     if isinstance(dtype, pl.List):
-        elements = [value] if isinstance(value, dict) else value
-        return [_fitted(v, dtype.inner) for v in elements] if isinstance(elements, list) else None
-    if not isinstance(value, dict):
-        return None
+        fit = _fitter(dtype.inner)
+        return lambda value: None if (found := _elements(value)) is None else [*map(fit, found)]
     if isinstance(dtype, pl.Map):
-        return {key: _fitted(member, dtype.value) for key, member in value.items()}
-    return {f.name: _fitted(value[f.name], f.dtype) for f in dtype.fields if f.name in value}
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        pass
-    try:  # the standard parser also takes NaN and raw tabs, which loggers do write
-        return orjson.loads(
-            json.dumps(json.loads(text, strict=False, parse_constant=lambda _: None))
+        fit = _fitter(dtype.value)
+        return lambda value: _if_object(value, lambda o: {k: fit(v) for k, v in o.items()})
+    if isinstance(dtype, pl.Struct):
+        fits = {field.name: _fitter(field.dtype) for field in dtype.fields}
+        return lambda value: _if_object(
+            value, lambda o: {k: fits[k](v) for k, v in o.items() if k in fits}
         )
-    except (ValueError, RecursionError):
-        return None
+    return lambda value: dumped(value).decode() if isinstance(value, dict | list) else value
+
+
+def _elements(value: Any) -> list[Any] | None:
+    """PowerShell writes a list of one as its element."""
+    if isinstance(value, str) and value.startswith("["):
+        value = parsed(value)
+    return value if isinstance(value, list) else None if value in (None, "") else [value]
+
+
+def _if_object(value: Any, fit: Callable[[dict[str, Any]], Any]) -> Any:
+    if isinstance(value, str):
+        value = dict(_POWERSHELL.findall(value)) if value.startswith("@{") else parsed(value)
+    return fit(value) if isinstance(value, dict) else None

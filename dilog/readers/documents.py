@@ -1,22 +1,26 @@
 """Finds the records in JSON text of any framing: arrays, wrappers, pretty-printed, back to back."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import orjson
 
 from dilog.readers import FORMATS, format_of
 from dilog.readers.format import Format
+from dilog.readers.syntax import Fault, Value, dumped, logged_values, parsed, values
 
 _ENVELOPES = frozenset(key for known in FORMATS for key in known.envelopes)
-_DECODER = json.JSONDecoder(strict=False)
-_CONTENT = re.compile(r"[^\s,\ufeff]")
-_OBJECT = re.compile(r"\{")
+_PAGE_TOKENS = ("continuationToken", "continuation_token", "ContinuationToken", "opc-next-page")
+_BULK_ACTIONS = ("index", "create")
+_DEEPEST_ENVELOPE = 32
+_JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+# OpenLineage's console transport writes events after the prefix of a log line.
+_LOGGED_EVENT = re.compile(r'\{(?<![^\s]\{)\s*"event(?:Time|Type)"')
 _FOREIGN = "not a record of a known format"
+_MORE_PAGES = "the export is incomplete: its {} says that more pages follow; load those too"
 
 
 @dataclass
@@ -24,6 +28,9 @@ class Found:
     """The records of a text by format, each as its line and its JSON; and what went wrong."""
 
     records: dict[Format, list[tuple[int, bytes]]] = field(default_factory=dict)
+    others: list[tuple[int, dict[str, Any]]] = field(default_factory=list)
+    """Every object that is no known record, also from inside broken values."""
+
     faults: list[tuple[int, str]] = field(default_factory=list)
     foreign: list[tuple[int, str]] = field(default_factory=list)
     warnings: list[tuple[int, str]] = field(default_factory=list)
@@ -32,105 +39,112 @@ class Found:
 
 def find_records(content: bytes) -> Found:
     """Every known record in UTF-8 text. A syntax error costs the record it is in."""
-    found, lines = Found(), _Lines(content)
-    for brace, value, is_salvaged in _values(content, lines, found):
-        for first_brace, known, record in _unwrapped(value, [brace], found):
-            if known is not None:
-                found.records.setdefault(known, []).append((lines.of_brace(first_brace), record))
-            elif not is_salvaged:
-                found.foreign.append((lines.of_brace(first_brace), _FOREIGN))
-    return found
+    finder = _Finder(content)
+    for value in _logged_or_plain(content):
+        if isinstance(value, Fault):
+            problems = finder.found.faults if value.is_loss else finder.found.warnings
+            problems.append((value.line, value.reason))
+        else:
+            finder.search(value)
+    return finder.finish()
 
 
-class _Lines:
+def _logged_or_plain(content: bytes) -> Iterator[Value | Fault]:
+    if not _JSON_START.match(content) and b'"eventTime"' in content:
+        text = content.decode(errors="replace")
+        if _LOGGED_EVENT.search(text):
+            return logged_values(text, _LOGGED_EVENT)
+    return values(content)
+
+
+class _Finder:
     """Parsed values have no position, but the n-th `{` of the text is the n-th of the values."""
 
     def __init__(self, content: bytes) -> None:
-        data = np.frombuffer(content, np.uint8)
-        self._lines = np.searchsorted(np.flatnonzero(data == 10), np.flatnonzero(data == 123)) + 1
+        self.found = Found()
+        self._content = content
+        self._braces, self._is_salvaged = 0, False
+        self._open_page: tuple[int, str] | None = None
 
-    def of_brace(self, number: int) -> int:
-        return int(self._lines[min(number, len(self._lines) - 1)]) if len(self._lines) else 1
+    def search(self, value: Value) -> None:
+        self._braces, self._is_salvaged = value.braces, value.is_salvaged
+        self._visit(value.content, 0)
 
+    def finish(self) -> Found:
+        """Pages may be saved one after another, so only the last one's token tells."""
+        if self._open_page and (self.found.records or self.found.is_empty_export):
+            self.found.warnings.append(self._open_page)
+        return self.found
 
-def _values(content: bytes, lines: _Lines, found: Found) -> Iterator[tuple[int, Any, bool]]:
-    """Each top-level value, with the braces before it and whether it is part of a broken one."""
-    try:
-        yield 0, orjson.loads(content), False
-    except orjson.JSONDecodeError:
-        pass
-    else:
-        return
-    text = content.decode()
-    position = counted = braces = 0
-    line, fault_at, is_salvaging = 1, -1, False
-    while start := (_OBJECT if is_salvaging else _CONTENT).search(text, position):
-        braces += text.count("{", counted, start.start())
-        line += text.count("\n", counted, start.start())
-        counted = start.start()
-        # A value that starts a line after the fault is no longer inside the broken one.
-        is_salvaging = is_salvaging and not (counted > fault_at and text[counted - 1] == "\n")
-        try:
-            value, position = _DECODER.scan_once(text, counted)  # type: ignore[attr-defined]
-        except (StopIteration, ValueError, RecursionError) as error:
-            at, reason = _fault(error, text, counted)
-            is_one_line = text[counted - 1 : counted] in ("", "\n") and text.startswith(
-                '{"', counted
-            )
-            if at > fault_at:
-                lines_further = 0 if is_one_line else text.count("\n", counted, at)
-                if not found.faults or found.faults[-1][0] != line + lines_further:
-                    found.faults.append((line + lines_further, reason))
-            fault_at, is_salvaging = (
-                max(fault_at, _line_end(text, counted) if is_one_line else at),
-                True,
-            )
-            position = at if isinstance(error, RecursionError) else counted + 1
+    @cached_property
+    def _lines(self) -> memoryview:
+        """The line of each brace."""
+        data = np.frombuffer(self._content, np.uint8)
+        return (np.searchsorted(np.flatnonzero(data == 10), np.flatnonzero(data == 123)) + 1).data
+
+    def _line(self) -> int:
+        if self._braces < len(self._lines):
+            return self._lines[self._braces]
+        return self._lines[-1] if self._lines else 1
+
+    def _visit(self, value: Any, depth: int) -> None:
+        if known := format_of(value):
+            record = dumped(value)
+            self.found.records.setdefault(known, []).append((self._line(), record))
+            self._braces += record.count(b"{")
+        elif depth > _DEEPEST_ENVELOPE:
+            self._pass(value)
+        elif isinstance(value, list):
+            self.found.is_empty_export |= not value
+            for element in value:
+                self._visit(element, depth + 1)
+        elif isinstance(value, dict) and (inside := _contents(value)):
+            self._open(value, inside, depth)
+        elif _is_bulk_action(value):
+            self._braces += dumped(value).count(b"{")
         else:
-            yield braces, value, is_salvaging
+            self._pass(value)
+
+    def _open(self, envelope: dict[str, Any], inside: dict[str, Any], depth: int) -> None:
+        token = next((key for key in _PAGE_TOKENS if envelope.get(key)), None)
+        page = (self._line(), _MORE_PAGES.format(token)) if token else None
+        self._braces += 1
+        for key, member in envelope.items():
+            if key in inside:
+                self._visit(inside[key], depth + 1)
+            elif not isinstance(member, int):
+                self._braces += dumped(member).count(b"{")
+        self._open_page = page or (self._open_page if _is_outer(inside) else None)
+
+    def _pass(self, value: Any) -> None:
+        if isinstance(value, dict):
+            self.found.others.append((self._line(), value))
+        if not self._is_salvaged:
+            self.found.foreign.append((self._line(), _FOREIGN))
+        self._braces += dumped(value).count(b"{")
 
 
-def _line_end(text: str, position: int) -> int:
-    end = text.find("\n", position)
-    return len(text) if end < 0 else end
+def _contents(envelope: dict[str, Any]) -> dict[str, Any]:
+    """The members that may hold records. A queue keeps a message as JSON inside a string."""
+    inside = {}
+    for key in _ENVELOPES.intersection(envelope):
+        member = envelope[key]
+        if isinstance(member, str) and member.startswith("{"):
+            member = message if format_of(message := parsed(member)) else None
+        if isinstance(member, dict | list):
+            inside[key] = member
+    return inside
 
 
-def _fault(error: BaseException, text: str, start: int) -> tuple[int, str]:
-    if isinstance(error, RecursionError):
-        return _line_end(text, start), "JSON nested too deeply"
-    if isinstance(error, json.JSONDecodeError):
-        at, what = error.pos, error.msg.removesuffix(" starting at").removesuffix(" at")
-    else:
-        at, what = (error.value if isinstance(error, StopIteration) else start), "Expecting a value"
-    return at, "the JSON is cut off" if at >= len(text) - 2 else f"not valid JSON: {what}"
+def _is_outer(inside: dict[str, Any]) -> bool:
+    """Whether this envelope only wraps another, which has said whether pages follow."""
+    return all(isinstance(member, dict) and not format_of(member) for member in inside.values())
 
 
-def _unwrapped(
-    value: Any, braces: list[int], found: Found
-) -> Iterator[tuple[int, Format | None, bytes]]:
-    """The records inside a value. `braces[0]` counts the braces passed so far."""
-    if isinstance(value, list):
-        found.is_empty_export |= not value
-        for element in value:
-            yield from _unwrapped(element, braces, found)
-        return
-    known = format_of(value)
-    inside = () if known or not isinstance(value, dict) else _ENVELOPES.intersection(value)
-    if not any(isinstance(value[key], dict | list) for key in inside):
-        record = _dumped(value)
-        yield braces[0], known, record
-        braces[0] += record.count(b"{")
-        return
-    braces[0] += 1
-    for key, member in value.items():
-        if key in inside and isinstance(member, dict | list):
-            yield from _unwrapped(member, braces, found)
-        else:
-            braces[0] += _dumped(member).count(b"{")
-
-
-def _dumped(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value)
-    except orjson.JSONEncodeError:  # a huge integer, half a surrogate pair or very deep nesting
-        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
+def _is_bulk_action(value: Any) -> bool:
+    """The line that precedes each document in Elasticsearch's bulk format."""
+    return (
+        isinstance(value, dict)
+        and len(value) == 1
+        and any(isinstance(value.get(action), dict) for action in _BULK_ACTIONS)
+    )

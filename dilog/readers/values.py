@@ -13,12 +13,26 @@ _ISO = "%Y-%m-%dT%H:%M:%S%.f"
 _REAL_YEARS = (1971, 2999)
 
 
-def instant(text: pl.Expr) -> pl.Expr:
-    """An ISO time as UTC, which is assumed where it names no zone. Null if it is none."""
-    return text.map_batches(_instants, TIME, is_elementwise=True)
+def instant(text: pl.Expr, zone: str | None = None) -> pl.Expr:
+    """An ISO time as UTC; null if it is none. One that names no zone is in `zone`, else UTC."""
+    time = text.map_batches(_instants, TIME, is_elementwise=True)
+    if zone is None:
+        return time
+
+    def placed(wall: pl.Expr) -> pl.Expr:
+        zoned = wall.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        return zoned.dt.convert_time_zone("UTC")
+
+    wall = time.dt.replace_time_zone(None)
+    # In the hour that daylight saving skips, the clock had not been put forward yet.
+    local = pl.coalesce(placed(wall), placed(wall + pl.duration(hours=1)))
+    return pl.when(text.str.contains(r"(?:[Zz]|[+-]\d\d:?(?:\d\d)?)$")).then(time).otherwise(local)
 
 
 def _instants(text: pl.Series) -> pl.Series:
+    if text.dtype != pl.String:
+        return text.cast(TIME)
+
     def parsed(values: pl.Series, pattern: str) -> pl.Series:
         times = values.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
         return times.cast(TIME)
@@ -32,6 +46,13 @@ def _instants(text: pl.Series) -> pl.Series:
         rest = (times.is_null() & text.is_not_null()).arg_true()
         times.scatter(rest, parsed(text.gather(rest).str.replace(" ", "T", literal=True), pattern))
     return times
+
+
+def epoch_ms(text: pl.Expr) -> pl.Expr:
+    """A time from milliseconds since 1970. Tools write 0 for "not yet"."""
+    milliseconds = count(text)
+    is_time = milliseconds.is_between(1, 2**45)
+    return (pl.when(is_time).then(milliseconds) * 1000).cast(TIME)
 
 
 def unless_placeholder(time: pl.Expr) -> pl.Expr:
@@ -88,6 +109,15 @@ def unreadable(records: pl.DataFrame, name: pl.Expr, text: pl.Expr, value: pl.Ex
     """A problem for each record whose field `name` holds `text` that gave no `value`."""
     reason = pl.format("{} is '{}', which cannot be read", name, text.str.head(60))
     return records.filter((text != "") & value.is_null()).select("file", "line", reason=reason)
+
+
+def unreadable_times(records: pl.DataFrame, *names: str) -> list[pl.DataFrame]:
+    """A problem for each of these fields that holds text which is no ISO time."""
+    return [
+        unreadable(records, pl.lit(name), pl.col(name), instant(pl.col(name)))
+        for name in names
+        if records[name].dtype == pl.String
+    ]
 
 
 def texts(*names: str) -> dict[str, pl.DataType]:

@@ -1,0 +1,138 @@
+"""Each JSON reader beside DuckDB reading the same fields from the same files.
+
+python -m benchmarks.json_readers [--formats NAME...] [--cases NAME...] [--repeats N]
+
+"Read" is dilog from files to observations, which is the readers' work. "Runs" is all of
+`dilog.scan`. DuckDB only decodes the fields into a table. All are timed in a warm process.
+"""
+
+import argparse
+import importlib
+import re
+from collections import deque
+from dataclasses import replace
+from datetime import UTC, datetime
+from itertools import cycle, islice
+from pathlib import Path
+
+import duckdb
+import orjson
+import polars as pl
+
+import dilog
+from benchmarks.harness import prepared, print_table, time_call
+from dilog.demo import adf_blobs
+from dilog.demo.simulation import simulate
+from dilog.readers import FORMATS
+from dilog.reading import Source, read_all, tasks
+
+KNOWN = {known.name: known for known in FORMATS if known.name != "oci-logs"}
+CASES = {"100": (100, 1), "1m": (1_000_000, 100), "files": (10_000, 10_000)}
+"""Records, and the files that they are spread over."""
+
+ENVELOPES = {"adf-rest": "value", "fabric-jobs": "value", "oci-task-runs": "items"}
+_NODES = 100
+_RUN_ID = re.compile(rb"[0-9a-f]{8}(?=-[0-9a-f]{4}-4)")
+_END = datetime(2026, 3, 1, tzinfo=UTC)
+
+
+def templates(name: str, nodes: int) -> list[bytes]:
+    """The demo's records of a format. dbt's are invocations of this many nodes."""
+    module = "adf" if name == "adf-diagnostics" else name.replace("-", "_")
+    system = importlib.import_module(f"dilog.demo.systems.{module}")
+    jobs = system.JOBS
+    if name == "dbt":
+        steps = enumerate(islice(cycle(jobs[0].design.steps), nodes))
+        named = tuple(replace(step, name=f"{step.name}_{n}") for n, step in steps)
+        jobs = [replace(jobs[0], design=replace(jobs[0].design, steps=named))]
+    runs = simulate(jobs, 0, _END, 14)
+    if name != "adf-diagnostics":
+        return [orjson.dumps(record) for run in runs for record in system.records(run)]
+    blobs = prepared("json-adf-blobs", lambda folder: adf_blobs.write(folder, runs))
+    lines = [
+        line for path in sorted(blobs.rglob("*.json")) for line in path.read_bytes().splitlines()
+    ]
+    return sorted(lines, key=lambda line: orjson.loads(line)["time"])
+
+
+def write(name: str, records: int, files: int, folder: Path) -> None:
+    """Copies of the templates under new run ids. A dbt record is one node."""
+    nodes = min(_NODES, records // files) if name == "dbt" else 1
+    originals = b"\n".join(templates(name, nodes))
+    pieces = _RUN_ID.split(originals)
+    copies = (line for n in range(records) for line in (b"%08x" % n).join(pieces).split(b"\n"))
+    files = records // nodes if name == "dbt" else files
+    for number in range(files):
+        lines = list(islice(copies, records // nodes // files))
+        content = b"\n".join(lines)
+        if name in ENVELOPES:
+            content = b'{"%s":[%s]}' % (ENVELOPES[name].encode(), b",".join(lines))
+        (folder / f"{number:05}.json").write_bytes(content + b"\n")
+
+
+def sql_type(dtype) -> str:
+    """DuckDB's names ignore case, so of several spellings it gets the first in lower case."""
+    if isinstance(dtype, pl.Struct):
+        fields = (f'"{name}" {inner}' for name, inner in sql_fields(dtype.to_schema()).items())
+        return f"STRUCT({', '.join(fields)})"
+    if isinstance(dtype, pl.List):
+        return f"{sql_type(dtype.inner)}[]"
+    return f"MAP(VARCHAR, {sql_type(dtype.value)})" if isinstance(dtype, pl.Map) else "VARCHAR"
+
+
+def sql_fields(fields) -> dict[str, str]:
+    """Only camelCase, where a reader has several spellings: the files have no other."""
+    spellings: dict[str, list[str]] = {}
+    for name in fields:
+        spellings.setdefault(re.sub("[-_]", "", name.lower()), []).append(name)
+    names = (min(same, key=lambda n: (len(n), n[0].isupper())) for same in spellings.values())
+    return {name: sql_type(fields[name]) for name in names}
+
+
+def with_duckdb(name: str, folder: Path) -> None:
+    columns, selected = sql_fields(KNOWN[name].fields), "*"
+    if envelope := ENVELOPES.get(name):
+        columns = {envelope: sql_type(pl.List(pl.Struct(KNOWN[name].fields)))}
+        selected = f"unnest({envelope}, max_depth := 2)"
+    source = (
+        "read_json(?, columns = ?, format = 'newline_delimited', maximum_object_size = 67108864)"
+    )
+    with duckdb.connect() as database:
+        database.execute("SET enable_progress_bar = false")
+        query = f"CREATE TABLE records AS SELECT {selected} FROM {source}"
+        database.execute(query, [str(folder / "*.json"), columns])
+
+
+def with_readers(folder: Path) -> None:
+    source = Source(str(folder))
+    deque(read_all(list(tasks(source.files(), source.options, keep_lines=False))), 0)
+
+
+def measured(name: str, case: str, repeats: int) -> list:
+    records, files = CASES[case]
+    folder = prepared(f"json-{name}-{case}", lambda draft: write(name, records, files, draft))
+    if not repeats:
+        return [name, case]
+    calls = (
+        lambda: with_readers(folder),
+        lambda: with_duckdb(name, folder),
+        lambda: dilog.scan(folder, logs=False),
+    )
+    ours, theirs, whole = (time_call(call, repeats=repeats).seconds for call in calls)
+    megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+    times = (f"{seconds:.2g} s" for seconds in (ours, theirs))
+    return [name, case, f"{megabytes:.3g}", *times, f"{ours / theirs:.1f}", f"{whole:.2g} s"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--formats", nargs="+", choices=KNOWN, default=list(KNOWN))
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--repeats", type=int, default=3, help="0 only writes the inputs")
+    asked = parser.parse_args()
+    rows = [measured(name, case, asked.repeats) for name in asked.formats for case in asked.cases]
+    print_table(["Format", "Case", "MB", "Read", "DuckDB", "Ratio", "Runs"], rows)
+
+
+if __name__ == "__main__":
+    main()

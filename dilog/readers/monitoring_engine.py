@@ -1,0 +1,224 @@
+"""The Monitoring Engine's executions and execution logs, whole or as status messages.
+
+Each field that has no column is kept in `attributes` under its own name, lists as JSON, so that the
+document can be put together again from the run table.
+"""
+
+import polars as pl
+
+from dilog.model.schema import total
+from dilog.model.status import STATUS, Status
+from dilog.readers.format import Context, Format, Parsed, Record
+from dilog.readers.spellings import Spellings, snake
+from dilog.readers.values import (
+    checked,
+    count,
+    filled,
+    instant,
+    number,
+    status,
+    text_map,
+    texts,
+    unreadable_times,
+)
+
+SYSTEM = "monitoring-engine"
+STATUSES = {
+    **dict.fromkeys(("queued", "pending"), Status.QUEUED),
+    "running": Status.RUNNING,
+    "completed": Status.SUCCEEDED,
+    "failed": Status.FAILED,
+    **dict.fromkeys(("cancelled", "canceled"), Status.CANCELLED),
+}
+TEXT_ATTRIBUTES = (
+    *("workflowId", "workflowType", "jobId", "userId", "organisationId"),
+    *("failedTaskId", "failedBlockId"),
+)
+JSON_ATTRIBUTES = ("inputAssetIds", "outputAssetIds", "stats", "errors", "metrics")
+
+_RECORDS = ("inputRecords", "outputRecords")
+_VALUES = ("transformedValues", "nullValues")
+_STATS = ("blockId", "taskId", "displayName", *_RECORDS, "inputColumns", "outputColumns", *_VALUES)
+_METRICS = ("assetId", *_RECORDS, "transformedRecords", *_VALUES, "totalValues")
+_DOCUMENT = Spellings(
+    {
+        **texts("executionId", "status", "duration", "createdAt", "finishedAt", "nextSchedule"),
+        **texts(*TEXT_ATTRIBUTES, "context", "level", "message", "timestamp"),
+        "inputAssetIds": pl.List(pl.String),
+        "outputAssetIds": pl.List(pl.String),
+        "stats": pl.List(pl.Struct(texts(*_STATS))),
+        "errors": pl.List(pl.Struct(texts("blockId", "originalField", "mappedField", "errorCode"))),
+        "metrics": pl.List(pl.Struct(texts(*_METRICS))),
+    },
+    styles=(snake,),
+)
+_OWN_KEYS = _DOCUMENT.of("workflowId", "workflowType", "finishedAt", "failedBlockId", "stats")
+_MESSAGE_KEYS = _DOCUMENT.of(*_DOCUMENT.camel)
+_WHOLE_NUMBER = r'("(?:assetId|errorCode|\w+(?:Records|Columns|Values))":)"(0|-?[1-9]\d*)"'
+
+_each = pl.element()
+
+
+def _recognises(record: Record) -> bool:
+    """Many tools have an execution id, so a record needs a telling field or no foreign one."""
+    if "executionId" not in record and "execution_id" not in record:
+        return False
+    if "status" not in record:
+        return "message" in record and "level" in record and "timestamp" in record
+    return not _OWN_KEYS.isdisjoint(record) or _MESSAGE_KEYS.issuperset(record)
+
+
+def _read(records: pl.DataFrame, context: Context) -> Parsed:
+    is_log, zone = pl.col("status").is_null(), context.options.timezone
+    records = _DOCUMENT.unified(records).with_columns(run_id=filled(pl.col("executionId")))
+    kind = pl.when(is_log).then(pl.lit("execution log")).otherwise(pl.lit("execution"))
+    kinds = records.select("file", kind=kind)
+    records, rejected = checked(
+        records, {"the record has no execution id": pl.col("run_id").is_null()}
+    )
+    created, finished = instant(pl.col("createdAt"), zone), instant(pl.col("finishedAt"), zone)
+    executions = records.filter(~is_log).with_columns(
+        started_at=created,
+        ended_at=finished,
+        observed_at=pl.coalesce(finished, created),
+        source_status="status",
+        status=status(pl.col("status"), STATUSES),
+        next_scheduled_at=instant(pl.col("nextSchedule"), zone),
+    )
+    lines = records.filter(is_log).select(
+        "file",
+        "run_id",
+        "message",
+        time=instant(pl.col("timestamp"), zone),
+        level=pl.col("level").str.to_uppercase().replace("WARNING", "WARN"),
+        record_id="context",  # a line has no id; the service that wrote it tells equal ones apart
+    )
+    hints = lines.filter(pl.col("level").is_in(["ERROR", "CRITICAL"])).select(
+        "file", "run_id", observed_at="time", error_hint="message", mention=True
+    )
+    return Parsed(
+        observations=[_executions(executions), _blocks(executions), _failed(executions), hints],
+        kinds=kinds,
+        lines=lines,
+        problems=[rejected, *unreadable_times(records, "createdAt", "finishedAt", "timestamp")],
+    )
+
+
+def _executions(executions: pl.DataFrame) -> pl.DataFrame:
+    def figure(name: str) -> pl.Expr:
+        return pl.col("metrics").list.eval(count(_each.struct[name])).list.agg(total(_each))
+
+    def blocks(name: str) -> pl.Expr:
+        return pl.col("stats").list.eval(count(_each.struct[name]))
+
+    return executions.select(
+        *("file", "run_id", "observed_at", "status", "source_status"),
+        *("started_at", "ended_at", "next_scheduled_at"),
+        # A "running" message need not carry a time, and still comes after "queued".
+        exactness=pl.when(pl.col("status") == "queued").then(1).otherwise(2),
+        workspace="organisation " + pl.col("organisationId"),
+        name="workflowId",
+        kind="workflowType",
+        duration_s=number(pl.col("duration")),
+        # The same records pass from block to block, so their figures must not be added up.
+        rows_read=pl.coalesce(figure("inputRecords"), blocks("inputRecords").list.max()),
+        rows_written=pl.coalesce(figure("outputRecords"), blocks("outputRecords").list.last()),
+        null_values=pl.coalesce(figure("nullValues"), blocks("nullValues").list.last()),
+        transformed_values=figure("transformedValues"),
+        total_values=figure("totalValues"),
+        source=_assets("inputAssetIds"),
+        target=_assets("outputAssetIds"),
+        **_error(),
+        attributes=text_map(
+            **{name: pl.col(name) for name in TEXT_ATTRIBUTES},
+            **{name: _as_json(name) for name in JSON_ATTRIBUTES},
+        ),
+    )
+
+
+def _assets(name: str) -> pl.Expr:
+    return filled(pl.col(name).list.eval("asset " + _each).list.join(", "))
+
+
+def _as_json(name: str) -> pl.Expr:
+    """A list as JSON. Every leaf was decoded as text, so the numbers lose their quotes again."""
+    text = pl.struct(v=name).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
+    quoted = r'()"(0|[1-9]\d*)"' if name.endswith("Ids") else _WHOLE_NUMBER
+    return pl.when(pl.col(name).is_not_null()).then(text.str.replace_all(quoted, "${1}${2}"))
+
+
+def _error() -> dict[str, pl.Expr]:
+    """Errors have a code and the field they are about, and no text."""
+    error = _each.struct
+    field = pl.concat_str(
+        error["originalField"], error["mappedField"], separator=" → ", ignore_nulls=True
+    )
+    sentence = pl.concat_str(
+        "Error " + error["errorCode"], "in field " + filled(field), separator=" ", ignore_nulls=True
+    )
+    sentences = pl.col("errors").list.eval(sentence).list.unique(maintain_order=True)
+    return {
+        "error_code": pl.col("errors").list.first().struct["errorCode"],
+        "error_message": filled(sentences.list.join("\n")),
+    }
+
+
+def _step_id(task: str, block: str) -> pl.Expr:
+    return pl.format("{}/{}", "run_id", pl.coalesce(task, block))
+
+
+def _blocks(executions: pl.DataFrame) -> pl.DataFrame:
+    """Blocks have no times. They are named by id, since a failed one comes without its name."""
+    stats = executions.select("file", "run_id", "observed_at", "stats").explode("stats")
+    return (
+        stats.unnest("stats")
+        .select(
+            "file",
+            "observed_at",
+            run_id=_step_id("taskId", "blockId"),
+            parent_run_id="run_id",
+            name="blockId",
+            run_name="displayName",
+            kind=pl.lit("block"),
+            status=pl.lit("succeeded", STATUS),
+            exactness=1,  # yields to a failure of the same block
+            rows_read=count(pl.col("inputRecords")),
+            rows_written=count(pl.col("outputRecords")),
+            null_values=count(pl.col("nullValues")),
+            transformed_values=count(pl.col("transformedValues")),
+            outputs=text_map(**{name: pl.col(name) for name in ("inputColumns", "outputColumns")}),
+        )
+        .drop_nulls("run_id")
+    )
+
+
+def _failed(executions: pl.DataFrame) -> pl.DataFrame:
+    return (
+        executions.filter(status="failed")
+        .select(
+            "file",
+            "observed_at",
+            "status",
+            "ended_at",
+            run_id=_step_id("failedTaskId", "failedBlockId"),
+            parent_run_id="run_id",
+            name="failedBlockId",
+            kind=pl.lit("block"),
+            **_error(),
+        )
+        .drop_nulls("run_id")
+    )
+
+
+FORMAT = Format(
+    name="monitoring-engine",
+    title="Monitoring Engine executions and logs",
+    system=SYSTEM,
+    version=1,
+    recognises=_recognises,
+    fields=_DOCUMENT.fields,
+    claims=_DOCUMENT.column("executionId").is_not_null()
+    & pl.any_horizontal(pl.col("status", "message").is_not_null()),
+    read=_read,
+    envelopes=("results", "hits", "_source", "docs", "payload"),
+)

@@ -1,0 +1,198 @@
+"""OpenLineage events, from Airflow, Spark, Flink, dbt and others. A run is all events of one id."""
+
+import polars as pl
+
+from dilog.model.items import stable
+from dilog.model.schema import TEXT_MAP
+from dilog.model.status import Status, is_finished
+from dilog.readers.format import Context, Format, Parsed, Record
+from dilog.readers.values import checked, count, filled, instant, status, text_map, texts
+
+STATUSES = {
+    "start": Status.RUNNING,
+    "running": Status.RUNNING,
+    "complete": Status.SUCCEEDED,
+    "fail": Status.FAILED,
+    "abort": Status.CANCELLED,
+}
+_KINDS = {"dag": "DAG", "sql_job": "SQL", "query": "SQL"}
+
+_PARENT = pl.Struct(
+    {"run": pl.Struct(texts("runId")), "job": pl.Struct(texts("namespace", "name"))}
+)
+_ERROR = pl.Struct(texts("message", "stackTrace"))
+_DAG_RUN = pl.Struct({**texts("run_id", "run_type"), "conf": TEXT_MAP})
+_RUN_FACETS = {
+    "parent": _PARENT,
+    "parentRun": _PARENT,
+    "errorMessage": _ERROR,
+    "spark.exception": _ERROR,
+    "nominalTime": pl.Struct(texts("nominalStartTime")),
+    "airflowDagRun": pl.Struct({"dagRun": _DAG_RUN}),
+    "airflow": pl.Struct(
+        {"taskInstance": pl.Struct(texts("try_number", "queued_dttm", "pool", "log_url"))}
+    ),
+}
+_JOB_TYPE = pl.Struct(texts("integration", "jobType", "processingType"))
+_STATISTICS = pl.Struct(texts("rowCount", "size"))
+_INPUT_FACETS = pl.Struct(
+    {
+        "inputStatistics": _STATISTICS,
+        "dataQualityAssertions": pl.Struct({"assertions": pl.List(pl.Struct(texts("success")))}),
+    }
+)
+_OUTPUT_FACETS = pl.Struct({"outputStatistics": _STATISTICS})
+
+_each = pl.element()
+
+
+def _datasets(facets: str, shape: pl.Struct) -> pl.List:
+    """Some producers put a dataset's statistics under `facets`."""
+    return pl.List(pl.Struct({**texts("namespace", "name"), facets: shape, "facets": shape}))
+
+
+def _recognises(record: Record) -> bool:
+    return "eventTime" in record and ("run" in record or "job" in record or "dataset" in record)
+
+
+def _read(records: pl.DataFrame, context: Context) -> Parsed:
+    # Events about a dataset or a job as such have no run.
+    has_run = pl.col("run").is_not_null()
+    kinds = records.select("file", kind=pl.when(has_run).then(pl.lit("run event")))
+    word = pl.col("eventType").str.to_uppercase()
+    events = records.filter(has_run).with_columns(
+        pl.col("run").struct["facets"].struct.unnest(),
+        run_id=filled(pl.col("run").struct["runId"].str.to_lowercase()),
+        observed_at=instant(pl.col("eventTime"), context.options.timezone),
+        status=pl.when(word != "OTHER").then(status(word, STATUSES)),
+        source_status=pl.when(word != "OTHER").then(word),
+    )
+    events, rejected = checked(
+        events.with_columns(final=is_finished.fill_null(False)),
+        {
+            "the event has no run.runId": pl.col("run_id").is_null(),
+            "eventTime is not a readable time": pl.col("observed_at").is_null(),
+        },
+    )
+    events = events.with_columns(parent=pl.coalesce("parent", "parentRun"))
+    observations = [
+        _runs(events),
+        _parents(events),
+        _volumes(events, "input", "read"),
+        _volumes(events, "output", "written"),
+    ]
+    return Parsed(observations, kinds, problems=[rejected])
+
+
+_parent_id = filled(pl.col("parent").struct["run"].struct["runId"].str.to_lowercase())
+
+
+def _runs(events: pl.DataFrame) -> pl.DataFrame:
+    job, time = pl.col("job").struct, pl.col("observed_at")
+    job_type = job["facets"].struct["jobType"].struct
+    task = pl.col("airflow").struct["taskInstance"].struct
+    dag_run = pl.col("airflowDagRun").struct["dagRun"].struct
+    error = pl.coalesce("errorMessage", "spark.exception").struct
+    started = pl.when(pl.col("source_status") == "START").then(time)
+    waited = (started - instant(task["queued_dttm"])).dt.total_microseconds() / 1e6
+    return events.select(
+        "file",
+        "run_id",
+        "observed_at",
+        "status",
+        "source_status",
+        parent_run_id=pl.when(_parent_id != pl.col("run_id")).then(_parent_id),
+        workspace=job["namespace"],
+        name=stable(job["name"]),
+        run_name=pl.coalesce(dag_run["run_id"], job["name"]),
+        kind=job_type["jobType"].str.to_lowercase().replace(_KINDS),
+        is_job=job_type["jobType"].is_in(["DAG", "APPLICATION"]),
+        # Unlike started_at, this takes the earliest: Spark and Airflow's sensors repeat START.
+        first_log_at=started,
+        ended_at=pl.when("final").then(time),
+        queue_s=pl.when(waited >= 0).then(waited),
+        attempt=pl.when(count(task["try_number"]) > 0).then(count(task["try_number"])),
+        trigger=dag_run["run_type"],
+        parameters=dag_run["conf"],
+        runtime=pl.coalesce(
+            job_type["integration"].str.to_lowercase(),
+            pl.col("producer").str.extract(r"(?:/integration|github\.com/apache)/([\w-]+)"),
+        ),
+        error_message=pl.coalesce(filled(error["message"]), filled(error["stackTrace"])),
+        source=_names("inputs"),
+        target=_names("outputs"),
+        note=_failed_assertions(),
+        attributes=text_map(
+            processing_type=job_type["processingType"],
+            nominal_start=pl.col("nominalTime").struct["nominalStartTime"],
+            pool=task["pool"],
+            log_url=task["log_url"],
+        ),
+    )
+
+
+def _names(datasets: str) -> pl.Expr:
+    names = pl.col(datasets).list.eval(_each.struct["name"])
+    return filled(names.list.unique().list.sort().list.join(", "))
+
+
+def _facet(dataset: pl.Expr, side: str, name: str) -> pl.Expr:
+    return pl.coalesce(dataset.struct[place].struct[name] for place in (f"{side}Facets", "facets"))
+
+
+def _failed_assertions() -> pl.Expr:
+    """A dbt test run is COMPLETE even when its assertions fail."""
+    assertions = _facet(_each, "input", "dataQualityAssertions").struct["assertions"]
+    outcomes = pl.col("inputs").list.eval(assertions.explode().struct["success"].drop_nulls())
+    failed = outcomes.list.count_matches("false")
+    note = pl.format("{} of {} data quality assertions failed.", failed, outcomes.list.len())
+    return pl.when(failed > 0).then(note)
+
+
+def _parents(events: pl.DataFrame) -> pl.DataFrame:
+    """What events say of their parents, whose own events may be missing."""
+    job = pl.col("parent").struct["job"].struct
+    return (
+        events.select("file", run_id=_parent_id, workspace=job["namespace"], name=job["name"])
+        .drop_nulls("run_id")
+        .unique()
+        .with_columns(name=stable(pl.col("name")), observed_at=None, exactness=0, mention=True)
+    )
+
+
+def _volumes(events: pl.DataFrame, side: str, verb: str) -> pl.DataFrame:
+    """A part for each dataset: its statistics may come on any event, and on several."""
+    dataset = pl.col(f"{side}s")
+    figures = _facet(dataset, side, f"{side}Statistics").struct
+    names = (dataset.struct[key].fill_null("") for key in ("namespace", "name"))
+    volumes = {f"rows_{verb}": count(figures["rowCount"]), f"bytes_{verb}": count(figures["size"])}
+    return (
+        events.select("file", "run_id", "observed_at", "final", dataset)
+        .explode(f"{side}s")
+        .select(
+            "file", "run_id", "observed_at", "final", **volumes, part=pl.format("{} {}", *names)
+        )
+        .filter(pl.any_horizontal(pl.col(*volumes).is_not_null()))
+    )
+
+
+FORMAT = Format(
+    name="openlineage",
+    title="OpenLineage events",
+    system="openlineage",
+    version=1,
+    recognises=_recognises,
+    fields={
+        **texts("eventType", "eventTime", "producer"),
+        "run": pl.Struct({**texts("runId"), "facets": pl.Struct(_RUN_FACETS)}),
+        "job": pl.Struct(
+            {**texts("namespace", "name"), "facets": pl.Struct({"jobType": _JOB_TYPE})}
+        ),
+        "inputs": _datasets("inputFacets", _INPUT_FACETS),
+        "outputs": _datasets("outputFacets", _OUTPUT_FACETS),
+    },
+    claims=pl.col("eventTime").is_not_null()
+    & pl.any_horizontal(pl.col("run", "job").is_not_null()),
+    read=_read,
+    envelopes=("events",),
+)
