@@ -34,7 +34,7 @@ class Case:
 
 
 def case(kind: str, seed: tuple[int, ...], runs: int | None = None) -> Case:
-    """One history. Besides its kind, it draws a schedule, a noise law, spikes, gaps and failures."""
+    """One history. Besides its kind, it draws a schedule, noise, spikes, gaps and failures."""
     rng = np.random.default_rng(seed)
     n = runs or int(rng.integers(70, 241))
     times = _schedule(rng, n)

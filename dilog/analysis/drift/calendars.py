@@ -12,13 +12,28 @@ from dilog.analysis.drift.panel import (
     aligned,
     mean,
     moving_median,
-    spread,
+    quantile,
 )
 
 EFFECTS = ("hour", "weekday", "month-end")
 MONTH_EDGE_DAYS = 3
 _LEVELS = (24, 7, 2 * MONTH_EDGE_DAYS + 1)
 _FAR = 64.0  # beyond any difference of logarithms
+
+
+@dataclass(frozen=True)
+class Effects:
+    """For each of EFFECTS, what each series adds at each level; zeros where it shows none."""
+
+    tables: tuple[Floats, ...]
+
+    def at(self, series: Whole, levels: tuple[Whole, ...]) -> Floats:
+        """The sum of the effects for these series at these levels."""
+        total = np.zeros(levels[0].shape, REAL)
+        for table, level in zip(self.tables, levels, strict=True):
+            if table.any():
+                total += table.ravel()[series * table.shape[1] + level]
+        return total
 
 
 @dataclass(frozen=True)
@@ -45,19 +60,19 @@ class Calendar:
         by_day = np.take_along_axis(self._day_means(values), days[:, None] - 1 - place, 1)
         return np.take_along_axis(moving_median(by_day, 3)[:, ::-1], self.days_back, 1)
 
-    def effects(self, deviations: Floats) -> tuple[Floats, Flags]:
-        """The part of the deviations that recurs with the calendar, and which EFFECTS showed."""
-        hours, *of_days = self.levels
-        total, shown = _effect(deviations, hours, _LEVELS[0], self.real)
-        found, rest = [shown], deviations - total
-        # A day's runs share their luck, so each day counts once towards the effect of a day.
-        if (self.opens_day != self.real).any():
-            rest = np.take_along_axis(self._day_means(rest), self.days_back, 1)
-        for levels, count in zip(of_days, _LEVELS[1:], strict=True):
-            effect, shown = _effect(rest, levels, count, self.opens_day)
-            total, rest = total + effect, rest - effect
-            found.append(shown)
-        return total, np.stack(found, axis=1)
+    def effects(self, deviations: Floats) -> Effects:
+        """The part of the deviations that recurs with the calendar."""
+        tables: list[Floats] = []
+        rest, counted = deviations, self.real
+        for levels, count in zip(self.levels, _LEVELS, strict=True):
+            tables.append(_effect(rest, levels, count, counted))
+            if tables[-1].any():
+                rest = rest - np.take_along_axis(tables[-1], levels, 1)
+            # A day's runs share their luck, so each day counts once towards the effect of a day.
+            if counted is self.real and (self.opens_day != self.real).any():
+                rest = np.take_along_axis(self._day_means(rest), self.days_back, 1)
+                counted = self.opens_day
+        return Effects(tuple(tables))
 
     def _day_means(self, values: Floats) -> Floats:
         days = int(self.days_back.max()) + 1
@@ -71,17 +86,24 @@ def _totals(cells: Whole, values: Floats | Flags, count: int) -> Floats:
     return totals.reshape(-1, count).astype(REAL)
 
 
-def _effect(values: Floats, levels: Whole, count: int, counted: Flags) -> tuple[Floats, Flags]:
+def _effect(values: Floats, levels: Whole, count: int, counted: Flags) -> Floats:
+    """What each level adds, for the series that have more than one."""
+    table, varies = np.zeros((len(values), count), REAL), (levels != levels[:, -1:]).any(1)
+    if varies.any():
+        table[varies] = _level_means(values[varies], levels[varies], count, counted[varies])
+    return table
+
+
+def _level_means(values: Floats, levels: Whole, count: int, counted: Flags) -> Floats:
     """A robust one-way analysis of variance, its level means shrunk by empirical Bayes."""
-    if (levels == levels[:, -1:]).all():
-        return np.zeros_like(values), np.zeros(len(values), bool)
     cells = levels + count * np.arange(len(values))[:, None]
     sizes = _totals(cells, counted, count)
     centres = _cautious_medians(values, levels, sizes.astype(int), counted)
     rest = values - centres.ravel()[cells]
     samples, groups = sizes.sum(1), (sizes > 1).sum(1)
     inflation = np.sqrt(samples / np.maximum(samples - groups, 1)).astype(REAL)
-    limit = (3 * inflation * spread(rest, counted) + 0.01)[:, None]
+    # Clipping must leave most runs alone: where they are of two kinds, medians differ by chance.
+    limit = (2.3 * inflation * quantile(np.abs(rest), counted, 0.8) + 0.01)[:, None]
     rest = np.clip(rest, -limit, limit)
     shift = _totals(cells, rest * counted, count) / np.maximum(sizes, 1)
     noise = mean((rest - shift.ravel()[cells]) ** 2, counted) * inflation**2 + 1e-6
@@ -94,7 +116,8 @@ def _effect(values: Floats, levels: Whole, count: int, counted: Flags) -> tuple[
     shown = (groups > 1) & _is_significant(ratio, freedom, np.maximum(samples - groups, 1))
     signal = np.maximum(mean(centres**2 - noise[:, None] / np.maximum(sizes, 1), sizes > 0), 0)
     trust = sizes * (signal * shown)[:, None]
-    return (centres * trust / (trust + noise[:, None])).astype(REAL).ravel()[cells], shown
+    shrunk: Floats = (centres * trust / (trust + noise[:, None])).astype(REAL)
+    return shrunk
 
 
 def _cautious_medians(values: Floats, levels: Whole, sizes: Whole, counted: Flags) -> Floats:

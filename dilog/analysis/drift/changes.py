@@ -114,7 +114,8 @@ def _scored(problem: Problem, changes: Changes) -> tuple[Changes, Solution]:
 
 
 def _price(problem: Problem) -> Floats:
-    return 2 * np.log(problem.values.shape[1] - problem.first)
+    price: Floats = 2 * np.log(problem.values.shape[1] - problem.first)
+    return price
 
 
 def _extend(problem: Problem, best: Changes) -> Whole:

@@ -1,20 +1,81 @@
 """Between frames and panels: fit every series that is long enough."""
 
 import os
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from dilog.analysis.drift.calendars import Calendar
 from dilog.analysis.drift.model import Panel, fit
-from dilog.analysis.drift.panel import REAL, Floats, Whole, aligned, blocks, mean, median, pick
+from dilog.analysis.drift.panel import (
+    REAL,
+    Columns,
+    Floats,
+    Whole,
+    aligned,
+    blocks,
+    mean,
+    median,
+    pick,
+)
 from dilog.analysis.drift.series import MIN_RUNS, calendar_of
-from dilog.analysis.drift.verdicts import Columns, judge
+from dilog.analysis.drift.verdicts import judge, run_noise
 
 LEAST_SECONDS = 1.0
-_RATE_RUNS = 60
-_DAY_US = 86_400e6
+PLACES = ("since", "slight_since", "again", "spell_end")
+_LEVELS = ("hour", "weekday", "month_edge")
+_OF_RUNS = ("expected", "noise", "drift", "load")
+_RATE_RUNS, _DAY_US = 60, 86_400e6
+
+
+@dataclass(frozen=True)
+class _Block:
+    """A panel, the runs in its cells, and the typical values that it is relative to."""
+
+    series: Whole
+    cells: Whole
+    panel: Panel
+    log_seconds: Floats
+    volume: Floats
+
+
+class _Runs:
+    """The runs of `series.gathered` as arrays."""
+
+    def __init__(self, lengths: Whole, runs: pl.DataFrame, timezone: str) -> None:
+        self.lengths, self.firsts = lengths, np.cumsum(lengths) - lengths
+        plain = runs.select("duration_s", "volume", pl.col("at").dt.epoch("us"))
+        self.flat = {c.name: c.to_numpy() for c in (*plain, *calendar_of(runs["at"], timezone))}
+
+    def groups(self) -> Iterator[Whole]:
+        enough = np.flatnonzero(self.lengths >= MIN_RUNS)
+        return (enough[group] for group in blocks(self.lengths[enough]))
+
+    def block(self, series: Whole) -> _Block:
+        place, real = aligned(self.lengths[series])
+        cells = place + self.firsts[series, None]
+        seconds, volume = self.flat["duration_s"][cells], self.flat["volume"][cells].astype(REAL)
+        # Some tools log whole seconds, and then a step of 1 or 2 seconds says little.
+        tick = np.where((seconds == np.round(seconds)).all(1), 1, 0.01)
+        log_duration = np.log(np.maximum(seconds, tick[:, None] / 2)).astype(REAL)
+        typical, usual = median(log_duration, real), median(volume, real)
+        usual = np.where(usual > 0, usual, np.maximum(mean(volume, real), 1e-9))
+        levels = tuple(self.flat[name][cells] for name in _LEVELS)
+        panel = Panel(
+            log_duration - typical[:, None],
+            _relative(volume, usual[:, None]),
+            Calendar.of(real, self.flat["day"][cells], levels),
+            np.clip(0.4 * tick / np.exp(typical), 0.005, 0.5).astype(REAL),
+        )
+        return _Block(series, cells, panel, typical, usual)
+
+
+def _relative(volume: Floats, usual: Floats) -> Floats:
+    """Capped, since single precision cannot hold one absurd count beside ordinary ones."""
+    return np.minimum(volume / usual, 1e4).astype(REAL, copy=False)
 
 
 def fitted(
@@ -22,76 +83,77 @@ def fitted(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The figures of `verdicts.judge` by `series`, and for each of `runs` (NaN if not fitted).
 
-    Places in a series come back as row numbers of `runs`.
+    PLACES come back as row numbers of `runs`, or -1.
     """
-    flat: Columns = {
-        column.name: column.to_numpy()
-        for column in (
-            *runs.select("duration_s", "volume", pl.col("at").dt.epoch("us")),
-            *calendar_of(runs["at"], timezone),
-        )
-    }
-    ends, enough = np.cumsum(lengths), np.flatnonzero(lengths >= MIN_RUNS)
-    of_runs = {name: np.full(runs.height, np.nan, REAL) for name in ("expected", "noise", "drift")}
+    source = _Runs(lengths, runs, timezone)
+    of_runs = {name: np.full(runs.height, np.nan, REAL) for name in _OF_RUNS}
 
-    def fit_block(block: Whole) -> pl.DataFrame:
-        numbers = enough[block]
-        place, real = aligned(lengths[numbers])
-        cells = place + (ends - lengths)[numbers, None]
-        figures, by_run = _judged({n: v[cells] for n, v in flat.items()}, real, min_change_pct)
+    def judged(series: Whole) -> pl.DataFrame:
+        block = source.block(series)
+        real, cells, typical = block.panel.real, block.cells, block.log_seconds
+        per_day = _runs_per_day(source.flat["at"][cells], lengths[series])
+        least = np.log1p(np.maximum(min_change_pct / 100, LEAST_SECONDS / np.exp(typical)))
+        figures, by_run = judge(block.panel, fit(block.panel), least, per_day)
+        by_run["expected"] += typical[:, None]
+        rows = cells[real]
         for name, values in by_run.items():
-            of_runs[name][cells[real]] = values[real]
-        for name in ("since", "again", "spell_end"):
+            of_runs[name][rows] = values[real]
+        for name in PLACES:
             column = np.clip(figures[name], 0, real.shape[1] - 1)
             figures[name] = np.where(figures[name] < 0, -1, pick(cells, column))
-        return pl.DataFrame({"series": numbers.astype(np.uint32), **figures})
+        figures |= {name: figures[name] + typical for name in ("before", "after")}
+        extra: Columns = {"series": series, "runs_per_day": per_day, "least": least}
+        return pl.DataFrame(figures | extra).select(*_FIGURES).cast(pl.Schema(_FIGURES))
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        parts = list(pool.map(fit_block, blocks(lengths[enough])))
-    return pl.concat(parts or [_no_figures()], how="vertical_relaxed"), pl.DataFrame(of_runs)
+        parts = list(pool.map(judged, source.groups()))
+    return pl.concat([pl.DataFrame(schema=_FIGURES), *parts]), pl.DataFrame(of_runs)
 
 
-def _judged(cells: Columns, real: np.ndarray, min_change_pct: float) -> tuple[Columns, Columns]:
-    seconds = cells["duration_s"]
-    # Some tools log whole seconds, and then a step of 1 or 2 seconds says little.
-    tick = np.where((seconds == np.round(seconds)).all(1), 1, 0.01)
-    log_duration = np.log(np.maximum(seconds, tick[:, None] / 2)).astype(REAL)
-    typical = median(log_duration, real)
-    volume = cells["volume"].astype(REAL)
-    usual_volume = median(volume, real)
-    usual_volume = np.where(usual_volume > 0, usual_volume, mean(volume, real))
-    panel = Panel(
-        log_duration - typical[:, None],
-        volume / usual_volume[:, None],
-        Calendar.of(real, cells["day"], (cells["hour"], cells["weekday"], cells["month_edge"])),
-        np.clip(0.4 * tick / np.exp(typical), 0.005, 0.5).astype(REAL),
-    )
-    per_day = _runs_per_day(cells["at"], real.sum(1))
-    least = np.log1p(np.maximum(min_change_pct / 100, LEAST_SECONDS / np.exp(typical)))
-    figures, by_run = judge(panel, fit(panel), least, per_day)
-    for name in ("before", "after"):
-        figures[name] = figures[name] + typical
-    by_run["expected"] = by_run["expected"] + typical[:, None]
-    return {**figures, "runs_per_day": per_day, "least": least}, by_run
+def predicted(
+    lengths: Whole, runs: pl.DataFrame, further: pl.DataFrame, timezone: str
+) -> pl.DataFrame:
+    """The `expected` log duration and its `noise` for further runs (`series`, `at`, `volume`).
+
+    An unknown volume is taken as that of the latest runs. A series too short to fit gives NaN.
+    """
+    source, levels = _Runs(lengths, runs, timezone), calendar_of(further["at"], timezone)
+    owner, volume = further["series"].to_numpy(), further["volume"].to_numpy()
+    expected, noise = np.full((2, further.height), np.nan)
+    for series in source.groups():
+        block, rows = source.block(series), np.flatnonzero(np.isin(owner, series))
+        order = np.argsort(series)
+        places, model = order[np.searchsorted(series, owner[rows], sorter=order)], fit(block.panel)
+        lately = np.median(block.panel.volume[places, -MIN_RUNS:], axis=1)
+        relative = np.where(
+            volume[rows] >= 0, _relative(volume[rows], block.volume[places]), lately
+        )
+        when = tuple(levels[name].to_numpy()[rows] for name in _LEVELS)
+        centre, variance = model.predict(places, relative, when)
+        # Noise depends on a run's length, so take it from the earlier run that is most alike.
+        fits = (block.panel.log_duration - model.solution.residuals)[places]
+        alike = np.where(model.problem.weight[places] > 0, np.abs(fits - centre[:, None]), np.inf)
+        scatter = run_noise(block.panel, model)[places, alike.argmin(1)]
+        expected[rows] = centre + block.log_seconds[places]
+        noise[rows] = np.sqrt(scatter**2 + variance)
+    return pl.DataFrame({"expected": expected, "noise": noise})
 
 
 def _runs_per_day(at: Whole, lengths: Whole) -> Floats:
     """Over the last four weeks, or the last `_RATE_RUNS` runs if they took longer."""
     is_real = np.arange(at.shape[1]) >= (at.shape[1] - lengths)[:, None]
-    lately = (is_real & (at >= at[:, -1:] - 28 * _DAY_US)).sum(1)
+    lately = (is_real & (at >= at[:, -1:] - int(28 * _DAY_US))).sum(1)
     gaps = np.minimum(np.maximum(lately, _RATE_RUNS), lengths) - 1
     days: Floats = (at[:, -1] - pick(at, at.shape[1] - 1 - gaps)) / _DAY_US
-    return gaps / np.maximum(days, 1)
+    rate: Floats = gaps / np.where(days >= 1, days, 1)
+    return rate
 
 
-def _no_figures() -> pl.DataFrame:
-    whole = ("direction", "since", "again", "spell_end", "unsettled_runs", "part", "effects")
-    numbers = ("change", "margin", "before", "after", "volume_change", "unsettled_rise")
-    return pl.DataFrame(
-        schema={
-            "series": pl.UInt32(),
-            **dict.fromkeys(whole, pl.Int64()),
-            **dict.fromkeys(("grew", "is_sudden", "entangled"), pl.Boolean()),
-            **dict.fromkeys((*numbers, "fixed_share", "runs_per_day", "least"), pl.Float64()),
-        }
-    )
+_FIGURES: dict[str, pl.DataType] = {
+    "series": pl.UInt32(),
+    **dict.fromkeys((*PLACES, "direction", "unsettled_runs", "part", "effects"), pl.Int64()),
+    **dict.fromkeys(("grew", "is_sudden", "entangled"), pl.Boolean()),
+    **dict.fromkeys(("change", "margin", "before", "after", "noise", "least"), pl.Float64()),
+    **dict.fromkeys(("volume_change", "unsettled_rise", "fixed_share"), pl.Float64()),
+    "runs_per_day": pl.Float64(),
+}

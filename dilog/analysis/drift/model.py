@@ -1,15 +1,17 @@
 """The model: log duration = log(overhead + cost per row * volume) + calendar + level + noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from dilog.analysis.drift.calendars import Calendar
+from dilog.analysis.drift.calendars import Calendar, Effects
 from dilog.analysis.drift.changes import Changes, level_off, search
 from dilog.analysis.drift.panel import (
     REAL,
     Flags,
     Floats,
+    Whole,
     dot,
     mean,
     median,
@@ -18,6 +20,7 @@ from dilog.analysis.drift.panel import (
 )
 from dilog.analysis.drift.regression import Problem, Solution
 
+SETTLED_RUNS = 8  # a level that has held for fewer runs may yet be a spell
 # The share of a typical run that grows with volume; the rest is fixed overhead.
 _SHARES = (0, 0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.99)
 # Priors as (mean, standard deviation). They matter only where the history cannot tell.
@@ -39,11 +42,38 @@ class Panel:
         """Which cells hold a run."""
         return self.calendar.real
 
+    @cached_property
+    def log_volume(self) -> Floats:
+        """The logarithm of volume, kept finite for empty runs."""
+        logarithm: Floats = np.log1p(REAL(0.95) * (self.volume - 1))
+        return logarithm
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What explains a run besides its level: the model made linear around `share`.
+
+    The calendar pattern of volume is a term of its own (Mundlak's device), so that times which
+    are both busy and slow do not bend the cost per row.
+    """
+
+    share: Floats
+    busy_times: Effects
+    effects: Effects
+
+    def at(self, series: Whole, volume: Floats, levels: tuple[Whole, ...]) -> Floats:
+        """The terms of some runs, a row for each of `series`."""
+        curve, series = _curve(volume, self.share[series]), series[:, None]
+        slope = (volume - 1) * np.exp(-curve)
+        calendar = (part.at(series, levels) for part in (self.busy_times, self.effects))
+        return np.stack([np.ones_like(curve), curve, slope, *calendar], axis=1)
+
 
 @dataclass(frozen=True)
 class Fit:
     """A fitted panel. The parts are logarithms: `level + of_volume + of_calendar` is expected."""
 
+    terms: Terms
     problem: Problem
     changes: Changes
     solution: Solution
@@ -51,31 +81,42 @@ class Fit:
     of_volume: Floats
     of_calendar: Floats
     share: Floats
-    effects: Flags
-    volume_pattern: Floats
+
+    @property
+    def volume_pattern(self) -> Floats:
+        """The part of log volume that follows the calendar."""
+        return self.problem.terms[:, 3]
+
+    def predict(
+        self, series: Whole, volume: Floats, levels: tuple[Whole, ...]
+    ) -> tuple[Floats, Floats]:
+        """The log duration of further runs of these series, and the fit's variance about it."""
+        design = self.solution.design[series, :, -1]
+        terms = self.terms.at(series, volume[:, None], tuple(part[:, None] for part in levels))
+        design[:, : terms.shape[1]] = terms[..., 0]
+        covariance = np.linalg.inv(self.solution.precision)[series]
+        variance = np.einsum("ri,rij,rj->r", design, covariance, design)
+        return dot(design, self.solution.coefficients[series]), variance
 
 
 def fit(panel: Panel) -> Fit:
     """Fit twice: first around a moving median, then around the changes that this found."""
     values, calendar = panel.log_duration, panel.calendar
-    log_volume = _curve(panel.volume, np.full(len(values), _SHARES[-2]))
-    pattern = calendar.effects(log_volume - calendar.local_level(log_volume))[0]
+    busy_times = calendar.effects(panel.log_volume - calendar.local_level(panel.log_volume))
     share = _first_share(panel)
     of_volume, changes = _curve(panel.volume, share), Changes.none(len(values))
     level, known_level = calendar.local_level(values - of_volume), None
     for is_last in (False, True):
-        of_calendar, effects = calendar.effects(values - of_volume - level)
-        weight = _weights(panel, of_volume + of_calendar, known_level)
-        problem = _problem(panel, share, pattern, of_calendar, weight)
+        terms = Terms(share, busy_times, calendar.effects(values - of_volume - level))
+        problem = _problem(panel, terms, of_volume, known_level)
         changes = search(problem, changes)
         if is_last:
             level_off(problem, changes)
         solution = changes.solved(problem)
-        parts = solution.coefficients.astype(REAL)[..., None] * solution.design
-        level = known_level = values - solution.residuals - parts[:, 1:5].sum(1)
-        of_volume, of_calendar = parts[:, 1:3].sum(1), parts[:, 3:5].sum(1)
+        of_volume, of_calendar = (solution.part(slice(i, i + 2)) for i in (1, 3))
+        level = known_level = values - solution.residuals - of_volume - of_calendar
         share = np.clip(share + solution.coefficients[:, 2], 0, _SHARES[-1])
-    return Fit(problem, changes, solution, level, of_volume, of_calendar, share, effects, pattern)
+    return Fit(terms, problem, changes, solution, level, of_volume, of_calendar, share)
 
 
 def _curve(volume: Floats, share: Floats) -> Floats:
@@ -90,25 +131,19 @@ def _first_share(panel: Panel) -> Floats:
         rest = panel.log_duration - np.log1p(REAL(share) * (panel.volume - 1))
         size = dot(np.abs(np.diff(rest)), paired) / count + panel.least_noise
         misfits.append(count * np.log(size) + ((share - _SHARE[0]) / _SHARE[1]) ** 2 / 2)
-    return np.array(_SHARES)[np.argmin(misfits, axis=0)]
+    curve: Floats = np.array(_SHARES)[np.argmin(misfits, axis=0)]
+    return curve
 
 
-def _problem(
-    panel: Panel, share: Floats, pattern: Floats, of_calendar: Floats, weight: Floats
-) -> Problem:
-    """The model made linear around `share`.
-
-    The calendar pattern of volume is a term of its own (Mundlak's device), so that times which
-    are both busy and slow do not bend the cost per row.
-    """
-    curve = _curve(panel.volume, share)
-    slope = (panel.volume - 1) * np.exp(-curve)
-    terms = np.stack([np.ones_like(curve), curve, slope, pattern, of_calendar], axis=1)
+def _problem(panel: Panel, terms: Terms, of_volume: Floats, level: Floats | None) -> Problem:
+    series = len(of_volume)
+    columns = terms.at(np.arange(series), panel.volume, panel.calendar.levels)
+    weight = _weights(panel, of_volume + columns[:, -1], level)
     priors = np.array([(0, 100), _EXPONENT, _SHARE, _BUSY_TIMES, _CALENDAR])
-    prior_mean = np.tile(priors[:, 0], (len(curve), 1))
-    prior_mean[:, 2] -= share
-    precision = np.tile(priors[:, 1] ** -2, (len(curve), 1))
-    return Problem(panel.log_duration, terms, prior_mean, precision, weight, panel.real.argmax(1))
+    prior_mean = np.tile(priors[:, 0], (series, 1))
+    prior_mean[:, 2] -= terms.share
+    precision = np.tile(priors[:, 1] ** -2, (series, 1))
+    return Problem(panel.log_duration, columns, prior_mean, precision, weight, panel.real.argmax(1))
 
 
 def _weights(panel: Panel, explained: Floats, level: Floats | None) -> Floats:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Whole = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
+Columns = dict[str, NDArray[Any]]
 
 REAL = np.float32
 MAD_TO_SD = 1.4826
@@ -47,7 +48,8 @@ def pick(values: NDArray[Any], columns: Whole) -> NDArray[Any]:
 def mean(values: Floats, counted: Flags | Floats) -> Floats:
     """Each row's mean over the counted cells; 0 if there are none."""
     weights = counted.astype(values.dtype, copy=False)
-    return dot(values, weights) / np.maximum(weights.sum(1), 1e-9)
+    means: Floats = dot(values, weights) / np.maximum(weights.sum(1), 1e-9)
+    return means
 
 
 def dot(left: Floats, right: Floats) -> Floats:
@@ -61,6 +63,12 @@ def median(values: Floats, counted: Flags) -> Floats:
     ordered, count = np.sort(np.where(counted, values, np.inf), axis=1), counted.sum(1)
     middle = (pick(ordered, (count - 1) // 2) + pick(ordered, count // 2)) / 2
     return np.where(count > 0, middle, 0)
+
+
+def quantile(values: Floats, counted: Flags, share: float) -> Floats:
+    """The value that this share of each row's counted cells do not exceed."""
+    ordered = np.sort(np.where(counted, values, np.inf), axis=1)
+    return pick(ordered, (share * counted.sum(1)).astype(int))
 
 
 def spread(deviations: Floats, counted: Flags) -> Floats:

@@ -4,18 +4,19 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dilog.analysis.drift import sentences
+from dilog.analysis.drift import sentences, together
 from dilog.analysis.drift.calendars import EFFECTS
-from dilog.analysis.drift.fitting import fitted
+from dilog.analysis.drift.fitting import PLACES, fitted
 from dilog.analysis.drift.series import gathered
-from dilog.model.schema import SERIES
+from dilog.model.schema import JOB, SERIES
 
 VERDICTS = ("slower", "more_data", "faster", "stable", "too_few_runs")
 MIN_CHANGE_PCT = 10.0
 COLUMNS = (
     *SERIES,
     *("verdict", "since", "change_pct", "change_low_pct", "change_high_pct", "shape"),
-    *("before_s", "after_s", "lost_per_day_s", "runs", "sentence", "note", "measure"),
+    *("before_s", "after_s", "lost_per_day_s", "runs", "sentence", "note", "is_lead"),
+    *("main_step", "slowed_with", "measure"),
     *("volume_change_pct", "overhead_rate", "calendar", "entangled", "runs_per_day"),
     *("last_run_at", "environment", "application"),
 )
@@ -23,7 +24,7 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Drift:
-    """`verdicts` has COLUMNS and `series`; `runs` has the fit of every comparable run."""
+    """`verdicts` has COLUMNS, `series` and `episode`; `runs` has the fit of each comparable run."""
 
     verdicts: pl.DataFrame
     runs: pl.DataFrame
@@ -37,20 +38,50 @@ def analyse(
     figures, of_runs = fitted(series["runs"].to_numpy(), runs, timezone, min_change_pct)
     times = runs["at"].dt.convert_time_zone(timezone)
     figures = figures.with_columns(
-        times.gather(figures[name].replace(-1, None)).alias(name)
-        for name in ("since", "again", "spell_end")
+        times.gather(figures[name].replace(-1, None)).alias(name) for name in PLACES
     )
-    verdicts = _in_words(_in_figures(series.join(figures, on="series", how="left")))
+    verdicts = _in_figures(series.join(figures, on="series", how="left"))
+    verdicts = _in_words(together.with_company(_with_leads(verdicts), runs["at"]))
     rank = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
     weight = pl.coalesce(pl.col("lost_per_day_s").abs(), pl.col("after_s") * pl.col("runs_per_day"))
     ranked = verdicts.sort(rank, -weight.round(3), "series", nulls_last=True)
-    return Drift(ranked.select(*COLUMNS, "series"), runs.hstack(of_runs))
+    return Drift(ranked.select(*COLUMNS, "series", "episode"), runs.hstack(of_runs))
+
+
+def _with_leads(series: pl.DataFrame) -> pl.DataFrame:
+    """One change shows in a step and in all that contains it. `is_lead` marks the outermost row.
+
+    `main_step` names the innermost step that accounts for most of a row's change.
+    """
+    moved = series.filter(pl.col("since").is_not_null()).select(
+        "series", *SERIES, "verdict", size=pl.col("lost_per_day_s").abs()
+    )
+    inner = moved.drop_nulls("step").with_columns(
+        inner_step="step", names=pl.col("step").str.split("/")
+    )
+    above = inner.with_columns(cut=pl.int_ranges(pl.col("names").list.len())).explode("cut")
+    above = above.with_columns(
+        step=pl.col("names").list.head("cut").list.join("/").replace("", None)
+    )
+    pairs = moved.join(above, on=[*JOB, "step", "verdict"], nulls_equal=True, suffix="_in").filter(
+        pl.col("item").is_null() | pl.col("item").eq_missing(pl.col("item_in"))
+    )
+    main = (
+        pairs.filter(pl.col("size_in") > pl.col("size") / 2)
+        .sort(pl.col("names").list.len(), "size_in", "series_in")
+        .group_by("series")
+        .agg(main_step=pl.col("inner_step").last())
+    )
+    return series.join(main, on="series", how="left").with_columns(
+        is_lead=pl.col("since").is_not_null()
+        & ~pl.col("series").is_in(pairs["series_in"].implode())
+    )
 
 
 def _in_figures(series: pl.DataFrame) -> pl.DataFrame:
     direction, change, margin = pl.col("direction"), pl.col("change"), pl.col("margin")
     moved, has_volume = (direction != 0) | pl.col("grew"), pl.col("measure").is_not_null()
-    before, after = (pl.col(name).cast(pl.Float64).exp() for name in ("before", "after"))
+    before, after = (pl.col(name).exp() for name in ("before", "after"))
     shown = [
         pl.when(pl.col("effects") & (1 << bit) > 0).then(pl.lit(name))
         for bit, name in enumerate(EFFECTS)
@@ -78,7 +109,7 @@ def _in_figures(series: pl.DataFrame) -> pl.DataFrame:
         ),
         runs_per_day=pl.col("runs_per_day").round(3),
         volume_change_pct=pl.when(has_volume).then(
-            (100 * pl.col("volume_change").cast(pl.Float64)).fill_nan(None).round(1)
+            (100 * pl.col("volume_change")).fill_nan(None).round(1)
         ),
         overhead_rate=pl.col("fixed_share").fill_nan(None).round(2),
         calendar=pl.concat_str(shown, separator=", ", ignore_nulls=True).replace("", None),
@@ -90,7 +121,7 @@ def _in_figures(series: pl.DataFrame) -> pl.DataFrame:
 
 
 def _percent(logarithm: pl.Expr) -> pl.Expr:
-    return (100 * (logarithm.cast(pl.Float64).exp() - 1)).round(1)
+    return (100 * (logarithm.exp() - 1)).round(1)
 
 
 def _in_words(series: pl.DataFrame) -> pl.DataFrame:

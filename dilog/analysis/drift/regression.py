@@ -51,6 +51,10 @@ class Solution:
     residuals: Floats
     prior_misfit: Floats
 
+    def part(self, columns: slice) -> Floats:
+        """What some columns of the design add to each run."""
+        return (self.coefficients[:, None, columns].astype(REAL) @ self.design[:, columns])[:, 0]
+
 
 def ramps(start: Whole, end: Whole, width: int) -> Floats:
     """The column of each change."""

@@ -3,15 +3,62 @@
 from datetime import datetime
 from typing import Any
 
+import polars as pl
+
 from dilog.analysis.drift.series import MIN_RUNS
+from dilog.model.moments import zone
+from dilog.model.schema import JOB
 from dilog.model.words import counted, duration
 
 Row = dict[str, Any]
+_NAMED = 6
+_ERRATIC = 0.6  # noise in log duration: one run in ten is then off by a factor of nearly 3
 
 
-def day(time: datetime) -> str:
-    """`3 Mar 2026`."""
+def day(time: datetime, timezone: str | None = None) -> str:
+    """`3 Mar 2026`, by default in the time's own zone."""
+    time = time.astimezone(zone(timezone)) if timezone else time
     return f"{time.day} {time:%b %Y}"
+
+
+def name(row: Row) -> str:
+    """`load-sales / copy (dw.orders)`."""
+    path = " / ".join(part for part in (row["job"], row["step"]) if part)
+    return f"{path} ({row['item']})" if row["item"] else path
+
+
+def overall(verdicts: pl.DataFrame) -> str:
+    """What the drift table comes to, counted in jobs."""
+
+    def jobs(rows: pl.DataFrame) -> int:
+        return rows.n_unique(JOB)
+
+    judged = jobs(verdicts.filter(pl.col("verdict") != "too_few_runs"))
+    if not judged:
+        return f"No job has the {MIN_RUNS} comparable runs that a verdict needs."
+    slower = verdicts.filter(verdict="slower")
+    # A job's loss includes those of its steps. A filter may have let only the steps through.
+    lost = slower.filter("is_lead") if slower["is_lead"].any() else slower.head(1)
+    text = f"None of {counted(judged, 'job')} has slowed for the same data."
+    if count := jobs(slower):
+        text = (
+            f"{count:,} of {counted(judged, 'job')} {'has' if count == 1 else 'have'} slowed "
+            f"for the same data, losing {duration(sum(lost['lost_per_day_s']))} a day."
+        )
+    if grown := jobs(
+        verdicts.filter(verdict="more_data").join(slower, JOB, "anti", nulls_equal=True)
+    ):
+        text += f" {grown:,} {'takes' if grown == 1 else 'take'} longer only because of more data."
+    return text
+
+
+def episode(row: Row, timezone: str) -> str:
+    """A row of `together.episodes`."""
+    more = row["jobs"] - len(names := row["names"][:_NAMED])
+    return (
+        f"{row['jobs']} jobs slowed together around {day(row['since'], timezone)}, so look at what "
+        f"they share: {', '.join(names)}{f' and {more} more' if more else ''}."
+    )
 
 
 def sentence(row: Row) -> str:
@@ -20,6 +67,8 @@ def sentence(row: Row) -> str:
     if verdict == "too_few_runs":
         return f"Only {counted(row['runs'], 'comparable run')}; a verdict needs {MIN_RUNS}."
     before, after = duration(row["before_s"]), duration(row["after_s"])
+    if verdict == "stable" and row["noise"] > _ERRATIC:
+        return "No drift, but the duration varies widely from run to run."
     if verdict == "stable":
         return f"Stable at about {after}" + (" for today's volume." if noun else ".")
     when = f"{'' if row['shape'] == 'sudden' else 'gradually '}since {day(row['since'])}"
@@ -28,9 +77,10 @@ def sentence(row: Row) -> str:
         return f"Longer {when}, from {before} to {after}, but it handles more {noun}, {cause}."
     same = f" for the same {noun}" if noun else ""
     effect = "losing" if verdict == "slower" else "saving"
+    where = f", most of it in {row['main_step']}" if row["main_step"] else ""
     return (
         f"{abs(row['change_pct']):.0f}% {verdict}{same} {when}: from {before} to {after}, "
-        f"{effect} {duration(abs(row['lost_per_day_s']))} a day."
+        f"{effect} {duration(abs(row['lost_per_day_s']))} a day{where}."
     )
 
 
@@ -50,6 +100,13 @@ def note(row: Row) -> str | None:
         notes.append(f"The change is mostly in the {row['part']}.")
     if drifted and row["again"]:
         notes.append(f"It got {row['verdict']} again on {day(row['again'])}.")
+    if row["slight_since"]:
+        notes.append(
+            f"It has changed by {row['change_pct']:+.1f}% since {day(row['slight_since'])}, "
+            "which is too little to count as drift."
+        )
+    if row["slowed_with"]:
+        notes.append(f"{counted(row['slowed_with'], 'other job')} slowed at the same time.")
     if row["verdict"] == "stable" and row["spell_end"]:
         notes.append(f"A slow spell ended on {day(row['spell_end'])}.")
     if row["is_slow_lately"]:

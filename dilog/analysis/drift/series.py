@@ -99,7 +99,8 @@ def _explained(owner: Whole, volume: Floats, log_duration: Floats, series: int) 
     same, owner = owner[1:] == owner[:-1], owner[1:]
     x, y = (np.clip(np.diff(values), -1, 1) * same for values in (np.log1p(volume), log_duration))
     xy, xx, yy = (np.bincount(owner, product, series) for product in (x * y, x * x, y * y))
-    return -np.log1p(-np.minimum(np.maximum(xy, 0) ** 2 / (xx * yy + 1e-12), 0.999))
+    saved: Floats = -np.log1p(-np.minimum(np.maximum(xy, 0) ** 2 / (xx * yy + 1e-12), 0.999))
+    return saved
 
 
 def calendar_of(at: pl.Series, timezone: str) -> pl.DataFrame:

@@ -1,21 +1,25 @@
 """From a fitted level to a verdict on how each series runs now."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dilog.analysis.drift.changes import single_change
-from dilog.analysis.drift.model import Fit, Panel
-from dilog.analysis.drift.panel import REAL, Flags, Floats, Whole, dot, mean, median, pick, spread
-from dilog.analysis.drift.regression import MAX_CORRELATION, UNUSED, Problem, ramps, solve, whiten
+from dilog.analysis.drift import volumes
+from dilog.analysis.drift.model import SETTLED_RUNS, Fit, Panel
+from dilog.analysis.drift.panel import (
+    Columns,
+    Flags,
+    Floats,
+    Whole,
+    dot,
+    mean,
+    median,
+    pick,
+)
+from dilog.analysis.drift.regression import MAX_CORRELATION, UNUSED, solve, whiten
 
-SETTLED_RUNS = 8  # a level that has held for fewer runs may yet be a spell
 _RECENT_RUNS = 14
 _Z = 1.96
-
-Columns = dict[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
@@ -50,40 +54,52 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     settled = _last_settled(level, width)
     direction, base, now = _direction(level, fit.problem.first, settled, least)
     drifted = direction != 0
+    # A clear change that is too small to count is still worth a remark.
+    bar = np.where(drifted, least, least / 3)
+    leaning, base, now = _direction(level, fit.problem.first, settled, bar)
     change, error = level.rise(base, now)
-    since, is_sudden, again = _onset(level, direction, base, now, least)
+    since, is_sudden, again = _onset(level, leaning, base, now, bar)
+    is_slight = ~drifted & (leaning != 0) & (np.abs(change) < least) & (error < np.abs(change) / 6)
+    has_change = drifted | is_slight
 
     count = np.maximum(_RECENT_RUNS, np.round(per_day))
     recent = panel.real & (column >= (width - count)[:, None])
-    recent &= column >= np.where(drifted & is_sudden, since, 0)[:, None]
-    steady_change, steady_error = _recent_change(panel, fit, level, recent, now)
-    growth = _growth(panel, fit, recent, least)
-    grew = ~drifted & (growth["rise"] >= least) & (growth["rise"] + steady_change >= least)
-    usual = median(fit.of_volume + fit.of_calendar, recent)
+    recent &= column >= np.where(has_change & is_sudden, since, 0)[:, None]
+    change, error = np.where(
+        has_change, [change, error], _recent_change(panel, fit, level, recent, now)
+    )
+    growth = volumes.growth(panel, fit, recent, least)
+    grew = ~drifted & (growth["rise"] >= least) & (growth["rise"] + change >= least)
+    load = fit.of_volume + fit.of_calendar
+    usual = median(load, recent)
     after = pick(level.values, now) + usual
-    since = np.where(drifted, since, growth["since"])
+    onset = np.where(grew, growth["since"], since)
+    shown = np.stack([table.any(1) for table in fit.terms.effects.tables], axis=1)
     return {
         "direction": direction,
         "grew": grew,
-        "since": since,
+        "since": onset,
+        "slight_since": np.where(is_slight, since, -1),
         "again": again,
-        "is_sudden": np.where(drifted, is_sudden, growth["is_sudden"]),
-        "change": np.where(drifted, change, steady_change),
-        "margin": _Z * np.where(drifted, error, steady_error),
-        "before": after - np.select([drifted, grew], [change, growth["rise"]], steady_change),
+        "is_sudden": np.where(grew, growth["is_sudden"], is_sudden),
+        "change": change,
+        "margin": _Z * error,
+        "before": after - change - growth["rise"] * grew,
         "after": after,
-        "volume_change": _volume_change(panel, fit, recent, np.where(drifted | grew, since, width)),
-        "entangled": _is_entangled(panel, fit, level, recent, least),
+        "noise": level.noise / mean(fit.problem.weight, fit.problem.weight > 0),
+        "volume_change": volumes.change(panel, fit, recent, np.where(drifted | grew, onset, width)),
+        "entangled": volumes.is_entangled(panel, fit, recent, least),
         "unsettled_runs": last - settled,
         "unsettled_rise": level.rise(settled, last)[0],
         "spell_end": _spell_end(level, now, least),
-        "fixed_share": _fixed_share(panel, fit, recent),
-        "part": _part(panel, fit, since, change) * drifted * is_sudden,
-        "effects": fit.effects @ (1 << np.arange(fit.effects.shape[1])),
+        "fixed_share": volumes.fixed_share(panel, fit, recent),
+        "part": volumes.tilt(fit, since, change) * drifted * is_sudden,
+        "effects": shown @ (1 << np.arange(shown.shape[1])),
     }, {
         "expected": panel.log_duration - fit.solution.residuals,
-        "noise": _noise_of_runs(panel, fit, level),
+        "noise": run_noise(panel, fit),
         "drift": (level.values - pick(level.values, base)[:, None]) * drifted[:, None],
+        "load": load - usual[:, None],
     }
 
 
@@ -135,10 +151,10 @@ def _direction(
         found[rows] = True
 
     def is_clear(sign: int, base: Whole) -> Flags:
-        rises = [level.rise(base, now) for now in (settled, last)]
-        clear = [(sign * r >= least) & (sign * r - _Z * error >= least / 2) for r, error in rises]
-        passed: Flags = found & clear[0] & (sign * rises[1][0] >= np.where(clear[1], 0, np.inf))
-        return passed
+        clear = found.copy()
+        for rise, error in (level.rise(base, now) for now in (settled, last)):
+            clear &= (sign * rise >= least) & (sign * rise - _Z * error >= least / 2)
+        return clear
 
     direction = is_clear(1, lowest).astype(int) - is_clear(-1, lowest)
     base = np.where(direction < 0, highest, lowest)
@@ -180,64 +196,6 @@ def _recent_change(
     return change, level.noise * np.sqrt(variance * persistence)
 
 
-def _growth(panel: Panel, fit: Fit, recent: Flags, least: Floats) -> Columns:
-    """How much longer volume alone has made each series, since when, and whether at once."""
-    series, width = panel.real.shape
-    growth: Columns = {
-        "rise": np.zeros(series),
-        "since": np.zeros(series, int),
-        "is_sudden": np.zeros(series, bool),
-    }
-    curve = np.log1p(REAL(0.95) * (panel.volume - 1))
-    slope = dot(fit.of_volume * panel.real, curve) / (dot(curve * panel.real, curve) + 1e-9)
-    values = fit.of_volume - slope[:, None] * fit.volume_pattern
-    latest = median(values, recent)
-    rows = np.flatnonzero(latest - median(values, _early(panel)) > least / 2)
-    if not len(rows):
-        return growth
-    values, real, latest = values[rows], panel.real[rows], latest[rows]
-    noise = spread(np.diff(values), real[:, :-1])[:, None] / 2**0.5 + 0.01
-    flat = np.zeros((len(rows), 1))
-    problem = Problem(
-        values, np.ones_like(values)[:, None], flat, flat, real / noise, real.argmax(1)
-    )
-    change = single_change(problem)
-    start, end = change.start[:, 0], change.end[:, 0]
-    solution = change.solved(problem)
-    error = np.sqrt(np.linalg.inv(solution.precision)[:, 1, 1])
-    error *= np.maximum(spread(solution.residuals, real) / noise[:, 0], 1)
-    before, size = solution.coefficients.T
-    is_real = (size > 2 * _Z * error) & (start <= width - SETTLED_RUNS)
-    before = np.maximum(before, median(values, real & (ramps(start, end, width) < 0.1)))
-    growth["rise"][rows] = np.where(is_real, latest - before, 0)
-    growth["since"][rows], growth["is_sudden"][rows] = start, start == end
-    return growth
-
-
-def _early(panel: Panel) -> Flags:
-    age = np.cumsum(panel.real, axis=1)
-    early: Flags = panel.real & (age <= np.maximum(age[:, -1:] // 5, SETTLED_RUNS))
-    return early
-
-
-def _volume_change(panel: Panel, fit: Fit, recent: Flags, since: Whole) -> Floats:
-    """Today's typical volume over that before `since`, less 1."""
-    cut = np.maximum(since, fit.problem.first + SETTLED_RUNS)[:, None]
-    before = median(panel.volume, panel.real & (np.arange(recent.shape[1]) < cut))
-    return median(panel.volume, recent) / np.where(before > 0, before, np.nan) - 1
-
-
-def _is_entangled(panel: Panel, fit: Fit, level: _Level, recent: Flags, least: Floats) -> Flags:
-    """Whether volume has moved, yet varies too little between runs to show what it costs."""
-    values = np.log1p(REAL(0.95) * (panel.volume - 1)) - fit.volume_pattern
-    moved = np.abs(median(values, recent) - median(values, _early(panel)))
-    jumps = np.diff(values)
-    jitter = spread(jumps - median(jumps, panel.real[:, :-1])[:, None], panel.real[:, :-1])
-    information = jitter**2 / 2 * dot(fit.problem.weight, fit.problem.weight) / level.noise**2
-    entangled: Flags = moved * np.minimum(1 / np.sqrt(information + 1e-9), 0.5) > least
-    return entangled
-
-
 def _spell_end(level: _Level, now: Whole, least: Floats) -> Whole:
     """The run at which the latest slow spell was over, or -1."""
     is_drop = (level.sizes <= -least[:, None]) & (level.start == level.end) & (level.end < UNUSED)
@@ -246,28 +204,12 @@ def _spell_end(level: _Level, now: Whole, least: Floats) -> Whole:
     return np.asarray(ends.max(1))
 
 
-def _fixed_share(panel: Panel, fit: Fit, recent: Flags) -> Floats:
-    varying = fit.share * median(panel.volume, recent)
-    share = (1 - fit.share) / (1 - fit.share + varying)
-    return np.where(spread(panel.volume - 1, panel.real) > 0.02, share, np.nan)
-
-
-def _part(panel: Panel, fit: Fit, since: Whole, change: Floats) -> Whole:
-    """+1 if a change clearly weighs more on large runs, -1 if on small ones, else 0."""
-    weight = fit.problem.weight**2
-    is_after = np.arange(weight.shape[1]) >= since[:, None]
-    slopes, variance = [], np.zeros(len(weight))
-    for side in (weight * is_after, weight * ~is_after):
-        size = fit.of_volume - mean(fit.of_volume, side)[:, None]
-        information = dot(size * side, size) + 1e-6
-        slopes.append(dot(size * side, fit.solution.residuals) / information)
-        variance += 1 / information
-    tilt = (slopes[0] - slopes[1]) * np.sign(change)
-    return (np.sign(tilt) * (np.abs(tilt) > 3.5 * np.sqrt(variance))).astype(int)
-
-
-def _noise_of_runs(panel: Panel, fit: Fit, level: _Level) -> Floats:
-    weight = fit.problem.weight
-    typical = mean(weight, weight > 0)[:, None]
-    noise = level.noise[:, None] / np.where(weight > 0, weight, typical)
-    return np.maximum(noise, panel.least_noise[:, None])
+def run_noise(panel: Panel, fit: Fit) -> Floats:
+    """The standard deviation of each run's log duration about what is expected of it."""
+    weight, used = fit.problem.weight, fit.problem.weight > 0
+    scaled = fit.solution.residuals * weight
+    freedom = np.maximum(used.sum(1) - 3 - 2 * fit.changes.count, 2)
+    scale = np.sqrt(dot(scaled, scaled) / freedom).astype(weight.dtype)[:, None]
+    noise = scale / np.where(used, weight, mean(weight, used)[:, None] + 1e-9)
+    floored: Floats = np.maximum(noise, panel.least_noise[:, None])
+    return floored
