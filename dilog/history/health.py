@@ -40,7 +40,7 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
         return self._shown(self._timeliness().by_job(self.filters.since, self.filters.until))
 
     def expected_runs(self, *, odd: bool = False) -> pl.DataFrame:
-        """A row per time that a job was due, newest first; with `odd`, only late and missed ones."""
+        """A row per time that a job was due, newest first; with `odd`, the late and missed."""
         found = self._timeliness().by_due([LATE, MISSED, OVERDUE] if odd else None)
         return self._shown(found, pl.col("due_at"))
 
@@ -65,7 +65,7 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
         return self._shown(found).drop("target")
 
     def activity(self) -> pl.DataFrame:
-        """A row per system and workspace: when it was last heard from, and whether it `is_quiet`."""
+        """A row per workspace: when it was last heard from, and whether it `is_quiet`."""
         return self._shown(self._timeliness().by_source())
 
     def completeness(self) -> pl.DataFrame:
@@ -73,7 +73,7 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
         return assets.by_asset(self._shown(self._loads(), pl.col("loaded_at")))
 
     def loads(self, *, short: bool = False) -> pl.DataFrame:
-        """A row per load with its usual volume, newest first; with `short`, those that fell short."""
+        """A row per load and its usual volume, newest first; `short` keeps those falling short."""
         found = self._loads()
         found = found.filter(pl.col("verdict") != loads.COMPLETE) if short else found
         return assets.described(self._shown(found, pl.col("loaded_at")))

@@ -40,8 +40,10 @@ def learn(starts: pl.DataFrame, now: int, timezone: str = "UTC") -> Cadences:
 
     even = interval.fit(starts)
     # Until a job has seen every day of the week, its pace tells more than its weekdays.
-    young = even.filter(pl.col("age") < 7 * DAY)
-    week = weekly.fit(starts, hit_days, slots.join(young, on="id", how="anti"))
+    is_young = pl.col("age") < 7 * DAY
+    is_off_beat = _gap.is_between(2 * HOUR, 20 * HOUR) & ((DAY / _gap + 0.15) % 1 > 0.3)
+    paced = even.filter(is_young | is_off_beat)
+    week = weekly.fit(starts, hit_days, slots.join(paced, on="id", how="anti"))
     by_week = _in_utc(weekly.dues(week, now), clocks)
     starts = starts.join(by_week.select("id").unique(), on="id", how="anti", maintain_order="left")
     even = even.join(week, on="id", how="anti")
@@ -56,7 +58,7 @@ def learn(starts: pl.DataFrame, now: int, timezone: str = "UTC") -> Cadences:
     return Cadences(
         pl.concat(
             [
-                wording.of_week(last_week, timezone),
+                wording.of_week(last_week, week, timezone),
                 wording.of_month(by_month.filter(_due <= now + 31 * DAY), timezone),
                 wording.of_interval(even),
             ]

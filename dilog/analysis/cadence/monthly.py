@@ -27,8 +27,8 @@ def fit(starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame) -> pl
         hit_days.drop("second")
         .join(slots.select("slot", "second"), on="slot")
         .select("id", "slot", "runs", day=date_of_run)
-        .filter(pl.len().over("slot") <= 3 + (pl.col("day").max() - pl.col("day").min()).over("slot") / 12)
-    )  # fmt: skip
+        .filter((pl.len() <= 3 + (pl.col("day").max() - pl.col("day").min()) / 12).over("slot"))
+    )
     rules = _calendar(days["day"])
     matched = days.join(rules, on="day")
     fitting = _fitting(matched, starts)

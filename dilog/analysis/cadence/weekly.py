@@ -6,7 +6,7 @@ from dilog.analysis.cadence.clocks import DAY
 
 _FEWEST_DAYS, _FEWEST_WEEKS, _FEWEST_BESIDE_OLDER = 5, 4, 10
 _DROPPED_AFTER_DAYS, _DROPPED_AFTER_WEEKS = 4, 3
-_KEPT_RATE, _EXPLAINED_RATE = 0.7, 0.5
+_USUAL_RATE, _ON_USUAL_DAYS_RATE, _KEPT_RATE, _EXPLAINED_RATE = 0.6, 0.8, 0.7, 0.5
 _HORIZON_DAYS = 22
 
 _day, _hits, _weekday = pl.col("day"), pl.col("hits"), pl.col("weekday")
@@ -17,15 +17,20 @@ def fit(starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame) -> pl
     last_days = hit_days.group_by("id").agg(job_last_day=_day.max())
     latest = pl.col("job_last_day")
     chances = (latest - _weekday) // 7 - (pl.col("first_day") - 1 - _weekday) // 7
-    kept = (
+    recent = (
         hit_days.group_by("slot", weekday=_day % 7)
         .agg(pl.col("runs").sum(), hits=pl.len(), last_hit=_day.max())
         .join(slots, on="slot")
         .join(last_days, on="id")
         .with_columns(chances=chances)
-        .filter(
-            _hits >= 0.6 * pl.col("chances"),
-            latest - pl.col("last_hit") < 7 * _DROPPED_AFTER_WEEKS,
+        .filter(latest - pl.col("last_hit") < 7 * _DROPPED_AFTER_WEEKS)
+    )
+    is_usual = _hits >= _USUAL_RATE * pl.col("chances")
+    kept = (
+        # A job that starts on time but on any day has some weekdays that look usual by chance.
+        recent.filter(
+            (_hits.filter(is_usual).sum() >= _ON_USUAL_DAYS_RATE * _hits.sum()).over("slot"),
+            is_usual,
         )
         .with_columns(a_week=pl.len().over("slot"), slot_hits=_hits.sum().over("slot"))
         .filter(

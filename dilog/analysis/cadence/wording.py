@@ -21,8 +21,12 @@ _DAYS = {mask: _days_in_words(mask) for mask in range(1, 128)}
 _FIVE_IN_A_ROW = [(0b11111 << n | 0b11111 << n >> 7) & 127 for n in range(7)]
 
 
-def of_week(next_week: pl.DataFrame, timezone: str) -> pl.DataFrame:
-    """From the dues of one week: `id`, `slot` and `due`, in order of time."""
+def of_week(next_week: pl.DataFrame, week: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """From the dues of one week: `id`, `slot` and `due`, in order of time, and their fit."""
+    is_new = (pl.col("job_last_day").max() - pl.col("first_day").min()) < 6
+    caveats = week.group_by("id").agg(
+        caveat=pl.when(is_new).then(pl.lit(", so far")).otherwise(pl.lit(""))
+    )
     local = _local(timezone)
     times, mask, gap = pl.col("times"), pl.col("mask"), pl.col("gap")
     count, days = times.list.len(), mask.replace_strict(_DAYS, return_dtype=pl.String)
@@ -46,6 +50,7 @@ def of_week(next_week: pl.DataFrame, timezone: str) -> pl.DataFrame:
             is_even=((pause / pause.median() - 1).abs() < 0.25).mean() > 0.6,
             a_week=pl.len(),
         )
+        .join(caveats, on="id")
         .select(
             "id",
             cadence=pl.when(pl.col("a_week") <= 4)
@@ -59,7 +64,8 @@ def of_week(next_week: pl.DataFrame, timezone: str) -> pl.DataFrame:
             .otherwise(pl.lit("daily")),
             schedule=pl.when(count > 3)
             .then(repeated)
-            .otherwise(pl.format("{} at {}", days, times.list.join(", "))),
+            .otherwise(pl.format("{} at {}", days, times.list.join(", ")))
+            + pl.col("caveat"),
         )
     )
 

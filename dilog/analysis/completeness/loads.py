@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from dilog.analysis.cadence.clocks import DAY, MINUTE
+from dilog.analysis.cadence.clocks import DAY, HOUR, MINUTE
 from dilog.analysis.cadence.times_of_day import begins
 from dilog.analysis.findings.thresholds import Thresholds
 from dilog.analysis.outcomes import series_key
@@ -19,7 +19,7 @@ COUNTS = (
     *("null_values", "transformed_values", "total_values"),
 )
 
-_WEEKS, _SAME_TIME, _EARLIER, _FEWEST = 4, 100 * MINUTE, 28, 5
+_WEEKS, _SAME_TIME, _EARLIER, _FEWEST = 4, 100 * MINUTE, 28, 7
 _FEWEST_ROWS, _SIGMAS, _LEAST_RISE = 10, 5, 0.05
 _HABIT_TIMES, _HABIT_RATE = 3, 0.04
 _rows, _usual, _t = pl.col("rows"), pl.col("usual_rows"), pl.col("t")
@@ -61,7 +61,7 @@ def loads(table: pl.LazyFrame) -> pl.DataFrame:
 
 
 def judged(found: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
-    """A row per load in order of series `id` and time, with its `verdict` and its `row` in `found`."""
+    """The loads in order of series `id` and time, with a `verdict` and their `row` in `found`."""
     order = (
         found.select("key", row=pl.int_range(pl.len()))
         .group_by("key")
@@ -106,7 +106,8 @@ def judged(found: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
 def _with_usual_volume(rows: pl.DataFrame) -> pl.DataFrame:
     """Add `usual_rows`, the median at this time of the week, and `least`, the lowest it may be.
 
-    Where earlier weeks have no load at this time, the loads just before stand in.
+    Where earlier weeks have no load at this time, the usual is that of the loads just before,
+    and the least is the lowest so far.
     """
     pause = pl.when(~begins("id")).then(_t.diff())
     rows = rows.with_columns(pause=pause, number=pl.int_range(pl.len()))
@@ -117,8 +118,8 @@ def _with_usual_volume(rows: pl.DataFrame) -> pl.DataFrame:
         # A run by hand soon after another finds little that is new.
         is_extra=(pl.col("pause") < pl.col("gap") / 2).fill_null(False)
     )
-    # Among hourly loads, a change of clocks makes last week's twin the neighbour.
-    calm = pl.when(pl.col("gap") < _SAME_TIME).then(
+    # Among frequent loads, a change of clocks moves the edge of the night to a neighbour.
+    calm = pl.when(pl.col("gap") < 5 * HOUR).then(
         pl.min_horizontal(
             _rows, *(pl.when(pl.col("id").diff(n) == 0).then(_rows.shift(n)) for n in (1, -1))
         )
@@ -131,15 +132,16 @@ def _with_usual_volume(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
     number, first, volumes = pl.col("number"), pl.col("first"), pl.lit(rows["rows"])
-    lacking = rows.filter(_usual.is_null(), number - first >= _FEWEST).select("number", "first")
+    lacking = rows.select(
+        "number", "first", "usual_rows", least=_rows.cum_min().over("id").shift()
+    ).filter(_usual.is_null(), number - first >= _FEWEST)
     earlier = lacking.select(
-        pl.when(number - n >= first).then(volumes.gather((number - n).clip(0))).alias(str(n))
-        for n in range(1, 15)
+        volumes.gather(number - n).alias(str(n)) for n in range(1, _FEWEST + 1)
     )
-    usual = earlier.select(pl.concat_list(earlier.columns[:7]).list.median()).to_series()
+    usual = earlier.select(pl.concat_list(pl.all()).list.median()).to_series()
     return rows.with_columns(
         usual_rows=rows["usual_rows"].clone().scatter(lacking["number"], usual),
-        least=rows["least"].clone().scatter(lacking["number"], earlier.min_horizontal()),
+        least=rows["least"].clone().scatter(lacking["number"], lacking["least"]),
         # Without a whole week behind it, a dip may be the first weekend.
         is_young=_t - pl.lit(rows["t"]).gather(first) < 6.5 * DAY,
     )
@@ -171,16 +173,23 @@ def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
     """Far below the usual volume, and far outside the series' own scatter."""
     least = pl.col("least")
     rows = rows.select(
-        "id", "rows", "least", "is_extra", "is_young", off=((_rows + 1) / (_usual + 1)).log().abs()
+        "id",
+        "rows",
+        "least",
+        "is_extra",
+        "is_young",
+        off=pl.when(_usual >= _FEWEST_ROWS).then(((_rows + 1) / (_usual + 1)).log().abs()),
     )
     is_dip = ((_rows < low_volume * least) | (_rows == 0)) & (least >= _FEWEST_ROWS)
     rows = rows.with_columns(is_dip=(is_dip & ~pl.col("is_extra")).fill_null(False))
+    # The dip that is going on now must not widen the scatter that it is judged by.
+    scattered = pl.col("off").filter(~pl.col("is_dip").cum_min(reverse=True))
     scatter = (
         rows.filter(pl.col("id").is_in(rows.filter("is_dip")["id"].unique().implode()))
         .group_by("id")
         .agg(
-            sigma=1.48 * pl.col("off").filter(~pl.col("is_dip")).median().fill_null(0),
-            caution=1 + 10 / pl.col("off").count(),
+            sigma=1.48 * scattered.median().fill_null(0),
+            caution=1 + 5 / scattered.count().clip(1),
         )
     )
     is_far = pl.col("off") > _SIGMAS * pl.col("sigma") * pl.col("caution")
@@ -190,17 +199,17 @@ def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
 
 
 def _rose(rows: pl.DataFrame, rate: str, least_rise: float, at_first: pl.Expr) -> pl.Series:
-    """Whether a share is far above those before it. `at_first` is the norm of a young series."""
+    """Whether a share is far above those before it. `at_first` is the norm for a lone load."""
     share, odd = pl.col(rate), pl.repeat(False, rows.height, eager=True)
     suspects = rows.filter(share > least_rise)["id"].unique()
     rows = rows.select("id", "number", "is_copy", rate).filter(
         pl.col("id").is_in(suspects.implode())
     )
-    high = share.shift().rolling_quantile(0.75, "higher", _EARLIER, min_samples=_FEWEST).over("id")
+    high = share.shift().rolling_quantile(0.75, "higher", _EARLIER, min_samples=1).over("id")
     norm = pl.col("norm")
     margin = pl.min_horizontal(2 * norm, (1 - norm) / 2).clip(least_rise)
     rows = rows.with_columns(
-        norm=pl.coalesce(high, pl.when(pl.len().over("id") <= _FEWEST).then(at_first))
+        norm=pl.coalesce(high, pl.when(pl.len().over("id") == 1).then(at_first))
     )
     rows = rows.with_columns(is_odd=share > norm + margin)
     return odd.scatter(rows["number"], _unless_habit(rows, pl.col("is_odd")))

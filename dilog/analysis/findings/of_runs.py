@@ -1,18 +1,20 @@
 """Findings about failures, hidden trouble, drift and completeness."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import polars as pl
 
 from dilog.analysis import trouble
 from dilog.analysis.findings.finding import Finding
-from dilog.analysis.findings.situation import Situation, because, continued, listed
+from dilog.analysis.findings.situation import FRESH_S, Situation, because, continued, listed
 from dilog.analysis.findings.thresholds import CRITICAL, INFO, WARNING
 from dilog.analysis.timeliness.verdicts import IRREGULAR
 from dilog.model.schema import SERIES
 from dilog.model.words import counted, duration
 
 _LEAST_SLOWDOWN_S, _LEAST_GROWTH_PCT, _OLD_DRIFT = 10, 50, 3
+_LASTING = timedelta(days=14)  # not a busy end of the month
 _TROUBLE_KINDS = {
     trouble.RUNNING_LONG: "running long",
     trouble.NO_FINAL_RECORD: "no final record",
@@ -96,13 +98,10 @@ def drift(verdicts: pl.DataFrame, now: Situation) -> Iterator[Finding]:
     """Slowdowns, and growth that costs much time. They drop in rank, then out, as they age."""
     limits, change = now.limits, pl.col("change_pct")
     growth = (pl.col("after_s") / pl.col("before_s") - 1) * 100
+    has_lasted = pl.col("last_run_at") - pl.col("since") >= _LASTING
     moved = verdicts.filter(
         ((pl.col("verdict") == "slower") & (change >= limits.slower_pct))
-        | (
-            (pl.col("verdict") == "more_data")
-            & (pl.col("volume_change_pct") >= _LEAST_GROWTH_PCT)
-            & (growth > 0)
-        ),
+        | ((pl.col("verdict") == "more_data") & (growth >= _LEAST_GROWTH_PCT) & has_lasted),
         pl.col("after_s") - pl.col("before_s") >= _LEAST_SLOWDOWN_S,
     )
     for row in moved.to_dicts():
@@ -132,7 +131,7 @@ def short_loads(loads: pl.DataFrame, now: Situation) -> Iterator[Finding]:
     """The latest load of each series that fell short, from those that did, newest first."""
     for row in loads.unique(SERIES, keep="first", maintain_order=True).to_dicts():
         time, is_latest = row["loaded_at"], row["is_latest"]
-        if not now.still_counts(row, time):
+        if not now.still_counts(row, time) or not (is_latest or now.is_recent(row, time, FRESH_S)):
             continue
         yield Finding.of(
             row,

@@ -1,20 +1,17 @@
 """Findings about quiet sources, schedules and what dilog.toml declares."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 
 import polars as pl
 
 from dilog.analysis.findings.finding import Finding, Row
-from dilog.analysis.findings.situation import Situation, continued, job_of, listed
+from dilog.analysis.findings.situation import FRESH_S, Situation, continued, job_of, listed
 from dilog.analysis.findings.thresholds import CRITICAL, INFO, WARNING
 from dilog.analysis.timeliness import breaches as breach
 from dilog.analysis.timeliness.expected import LATE, MISSED, OVERDUE
 from dilog.analysis.timeliness.freshness import NEVER_LOADED, STALE
 from dilog.model.schema import JOB
 from dilog.model.words import counted, duration
-
-_FRESH_MISS = timedelta(days=2)
 
 
 def quiet_sources(now: Situation) -> Iterator[Finding]:
@@ -75,7 +72,7 @@ def schedules(odd_runs: pl.DataFrame, now: Situation) -> Iterator[Finding]:
             yield Finding.of(
                 row,
                 "missed",
-                WARNING if now.now - due <= _FRESH_MISS else INFO,
+                WARNING if now.is_recent(row, due, FRESH_S) else INFO,
                 f"{now.name(row)} missed {which} due {now.when(due)} ({job['schedule']}); "
                 "it has run since.",
                 since=due,
@@ -126,7 +123,8 @@ def stale_tables(tables: pl.DataFrame, now: Situation) -> Iterator[Finding]:
                 row,
                 "stale table",
                 WARNING,
-                f"{row['table']} {age} by {now.name(row)}; it may be {duration(row['max_age_s'])} old.",
+                f"{row['table']} {age} by {now.name(row)}; "
+                f"at most {duration(row['max_age_s'])} is allowed.",
                 since=row["last_loaded_at"],
                 anchor=row["table"],
             )

@@ -1,4 +1,4 @@
-"""What every kind of finding is judged against: the time, the thresholds and each job's standing."""
+"""What findings are judged against: the time, the thresholds and each job's standing."""
 
 import re
 from collections.abc import Sequence
@@ -13,6 +13,9 @@ from dilog.analysis.timeliness.verdicts import RETIRED
 from dilog.model.display import workspace_text
 from dilog.model.schema import JOB
 from dilog.model.words import counted
+
+FRESH_S = 2 * 86400
+"""For this long, something that is over is still news."""
 
 _NAMES_SHOWN, _SHORT_MESSAGE, _LONGEST_CAUSE = 5, 120, 200
 

@@ -37,5 +37,5 @@ class Thresholds:
     def __post_init__(self) -> None:
         if unknown := set(self.ignore) - set(KINDS):
             raise DilogError(
-                f"ignore: {min(unknown)!r} is not a kind of finding. Choose from {', '.join(KINDS)}."
+                f"ignore: {min(unknown)!r} is no kind of finding. Choose from {', '.join(KINDS)}."
             )

@@ -141,7 +141,7 @@ def timeliness(
 
 
 def _judged(expected: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
-    """Nothing is expected of an irregular or retired job, and nothing is known after the logs stop."""
+    """Nothing is expected of an irregular or retired job, or known after the logs stop."""
 
     def of_job(value: pl.Expr) -> pl.Expr:
         return pl.lit(jobs.select(value).to_series()).gather(pl.col("id"))

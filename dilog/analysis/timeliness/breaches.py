@@ -186,7 +186,7 @@ def _limits(jobs: pl.DataFrame, expected: pl.DataFrame, now: int) -> pl.DataFram
 
 
 def _dependencies(jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame) -> pl.DataFrame:
-    """When a job starts, the latest run of what it needs must have succeeded, and be this turn's."""
+    """When a job starts, the latest run of what it needs must have succeeded, this turn."""
     if jobs["needs"].is_null().all():
         return pl.DataFrame()
     starts = (

@@ -19,7 +19,7 @@ _age = pl.col("age_s")
 
 
 def last_loads(table: pl.LazyFrame, now: datetime) -> pl.DataFrame:
-    """A row per table of each workspace. Dates and ids in a name are `*`, so files stay one table."""
+    """A row per table of each workspace. Dates and ids in a name become `*`."""
     loads = (
         table.filter(pl.col("target").is_not_null(), ~pl.col("is_debug"))
         .select(

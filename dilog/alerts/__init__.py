@@ -1,0 +1,65 @@
+"""Tells people of findings through Apprise: once when one appears, and once when it has passed."""
+
+from dataclasses import dataclass
+
+from dilog.alerts.delivery import Message, Target, deliver, targets_of
+from dilog.alerts.news import ENTRY, Ledger
+from dilog.analysis.findings.thresholds import WARNING
+from dilog.expectations import flag, parsed, severity, text, texts
+from dilog.history import History
+from dilog.model.errors import DilogError
+from dilog.notes import Notes
+from dilog.settings import Settings
+
+_DASHBOARD = "http://localhost:8501"
+
+
+def _address(value: object) -> str:
+    if not text(value).startswith(("http://", "https://")):
+        raise DilogError("it must start with http:// or https://.")
+    return text(value).rstrip("/")
+
+
+@dataclass(frozen=True)
+class Sent:
+    """How many notifications went out, and what went wrong. No URL is in here."""
+
+    count: int
+    problems: list[str]
+
+
+class Alerts:
+    """The `[alerts]` section, and the targets in DILOG_ALERT_URLS."""
+
+    def __init__(self, settings: Settings) -> None:
+        parsers = {"urls": texts, "dashboard": _address, "severity": severity, "recoveries": flag}
+        self._values = parsed(settings, "[alerts]", settings.values.get("alerts", {}), parsers)
+        self.targets: list[Target] = targets_of(self._values.get("urls", []))
+
+    def send(self, history: History) -> Sent:
+        """Send what is new among the history's findings, and what could not be sent before.
+
+        The filters choose what is announced. A recovery is judged on the whole history.
+        """
+        if not self.targets:
+            return Sent(0, [])
+        notes = Notes(history.settings.store_path(history.store) / "alerts.json", ENTRY)
+        history.check()  # outside the lock
+        with notes.changing() as entries:
+            ledger = Ledger(entries, history, self._values.get("dashboard", _DASHBOARD))
+            ledger.update(
+                self._values.get("severity", WARNING), self._values.get("recoveries", True)
+            )
+            sent = Sent(*deliver(ledger.unsent(), self.targets))
+            ledger.tidy({target.key for target in self.targets})
+        return sent
+
+    def test(self) -> Sent:
+        """Send one message to every target, and remember nothing."""
+        if not self.targets:
+            raise DilogError("No alert target is set. Add urls to [alerts] in dilog.toml.")
+        link = self._values.get("dashboard", _DASHBOARD)
+        message = Message(
+            title="dilog: test", body=f"Alerts reach you here.\n{link}", type="info", delivered=[]
+        )
+        return Sent(*deliver([[message]], self.targets))
