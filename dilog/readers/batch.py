@@ -34,6 +34,7 @@ from dilog.readers.unpacking import (
 )
 
 _RECORDS_PER_READ = 100_000
+_NOT_TEXT = "it is not text"
 _NO_RECORDS = "it is an export without records"
 UNKNOWN = "it is of no known format"
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
@@ -201,8 +202,10 @@ class Batch:
 
     def _add_text(self, file: int, text: bytes | None, *, is_cut: bool) -> str | None:
         """Take the records of a whole document, or say why it is not a run log."""
-        if text is None or b"\0" in text[:CHUNK].rstrip(b"\0"):
-            return "it is not text"
+        if text is None:
+            return _NOT_TEXT
+        if b"\0" in text[:CHUNK].rstrip(b"\0"):  # fixed-width exports pad their cells with it
+            return None if self._tables.add_text(file, text.replace(b"\0", b"")) else _NOT_TEXT
         if not text or text.isspace():
             return "it is empty"
         if known := _format_of_lines(text):

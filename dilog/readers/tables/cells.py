@@ -1,6 +1,7 @@
 """From a table's cells to typed rows, with a problem for whatever does not fit."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
@@ -17,7 +18,7 @@ _NUMERIC = (Kind.COUNT, Kind.NUMBER, Kind.DURATION)
 # What SQL*Plus, SQLcl, sqlcmd, SSMS and psql print around a result, and people below one.
 _FOOTER = (
     r"(?i)^\W*(?:(?:[\d,.]+|no) (?:rows?|records?|zeilen|lignes)\b|sql>|spool\b|elapsed:"
-    r"|completion time|(?:grand |sub)?totals?\b|(?:generated|exported|printed)\b|end of )|^#"
+    r"|completion time|(?:grand |sub)?totals?\b|(?:generated|exported|printed)\b|end of )|^#|^```"
 )
 _ROUNDED = "which a spreadsheet has rounded. Export it again, and open that column as text"
 _NO_UNIT = "with no unit, and was read as seconds. If it is not, use --duration-unit"
@@ -32,12 +33,12 @@ def wanted_cells(header: Header) -> list[int]:
 def named(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
     """`file`, `line` and the format's columns, without the rows that only frame the table."""
     columns = header.format.columns
-    rows = cells.select("file", "line").hstack(
-        [
-            _column(cells, place, columns[name].kind).alias(name)
-            for name, place in header.places.items()
-        ]
-    )
+
+    def column(name: str) -> pl.Series:
+        return _column(cells, header.places[name], columns[name].kind).alias(name)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        rows = cells.select("file", "line").hstack(list(pool.map(column, header.places)))
     filled = rows.select(pl.sum_horizontal(pl.exclude("file", "line").is_not_null())).to_series()
     is_kept = filled > 0
     if cells["0"].dtype == pl.String:
@@ -80,7 +81,11 @@ def _column(cells: pl.DataFrame, place: Place, kind: Kind) -> pl.Series:
             return only.fill_nan(None) if only.dtype.is_float() else only
         if kind is Kind.TIME and isinstance(only.dtype, pl.Datetime | pl.Date):
             return only
-        return cleaned(only, is_name=kind is Kind.NAME)
+        if kind in _NUMERIC and only.dtype == pl.String:
+            whole = only.cast(pl.Int64, strict=False)
+            if whole.null_count() == only.null_count():
+                return whole
+        return cleaned(only, kind)
     texts = pl.DataFrame([cleaned(part) for part in parts])
     if place.keys:
         texts.columns = list(place.keys)

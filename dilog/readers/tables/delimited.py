@@ -167,7 +167,9 @@ def _regular_rows(
 
 
 def _is_escaped(text: bytes) -> bool:
-    return (b"\\\\" in text or b'\\"' in text) and bool(_ESCAPED_CELLS.fullmatch(text))
+    """Whether there are escapes, and every backslash is one."""
+    has_escapes = b"\\" in text and (b"\\\\" in text or b'\\"' in text)
+    return has_escapes and bool(_ESCAPED_CELLS.fullmatch(text))
 
 
 def _with_doubled_quotes(text: bytes) -> bytes:

@@ -124,7 +124,10 @@ def _meanings(
 def _gathered(titles: Sequence[str], known: TableFormat) -> Iterator[tuple[str, Place]]:
     for name, column in known.columns.items():
         if column.gathers:
-            matches = (re.fullmatch(column.gathers, title) for title in titles)
+            matches = (
+                re.fullmatch(column.gathers, title.strip().replace(" ", "_"), re.IGNORECASE)
+                for title in titles
+            )
             if cells := {match[1]: cell for cell, match in enumerate(matches) if match}:
                 yield name, Place(tuple(cells.values()), name, keys=tuple(cells))
 

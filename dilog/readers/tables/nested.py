@@ -11,6 +11,10 @@ def parsed_json(text: pl.Series, dtype: pl.DataType) -> pl.Series:
     is_json &= ~text.is_in(["{}", "[]"]).fill_null(True)
     if not is_json.any():
         return pl.repeat(None, len(text), dtype=dtype, eager=True).alias(text.name)
-    cells = pl.DataFrame({"json": '{"value":' + text.filter(is_json) + "}"})
-    values = decoded(cells, {"value": dtype})["value"].alias(text.name)
-    return values if is_json.all() else values.gather((is_json.cum_sum() - 1).set(~is_json, None))
+    # Parameters and errors repeat from run to run, and are decoded once.
+    distinct = text.filter(is_json).unique()
+    values = decoded(pl.DataFrame({"json": '{"value":' + distinct + "}"}), {"value": dtype})[
+        "value"
+    ]
+    rows = text.replace_strict(distinct, pl.int_range(len(distinct), eager=True), default=None)
+    return values.gather(rows).alias(text.name)

@@ -41,7 +41,7 @@ def timing(level: str, begin: str, end: str, duration: str, code: str) -> dict[s
         f"{level}started_at": Column(Kind.TIME, begin, clock="local"),
         f"{level}ended_at": Column(Kind.TIME, end, clock="local"),
         f"{level}duration_s": Column(Kind.DURATION, duration, unit="s"),
-        f"{level}code": Column(Kind.TEXT, code),
+        f"{level}code": Column(Kind.ID, code),
     }
 
 
@@ -87,7 +87,7 @@ def outcomes(
         started_at=pl.when(has_run).then(start),
         ended_at=pl.when(has_run & is_over).then(end),
         duration_s=pl.when(has_run & is_over).then(f"{level}duration_s"),
-        error_code=pl.when(~code.is_in(["0", "0.0"])).then(code),
+        error_code=pl.when(code != "0").then(code),
         error_message=message,
         **own,
         **values,

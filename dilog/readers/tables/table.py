@@ -110,7 +110,7 @@ def usable(rows: pl.DataFrame, **needs: pl.Expr) -> tuple[pl.DataFrame, pl.DataF
     """The rows that have all these values, and a problem for each other row."""
     return checked(
         rows,
-        {f"the row has no {n.replace('_', ' ')}": value.is_null() for n, value in needs.items()},
+        {f"the row has no {n}": value.is_null() for n, value in needs.items()},
     )
 
 

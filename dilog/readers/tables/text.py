@@ -2,39 +2,61 @@
 
 import polars as pl
 
-_SPACES = " \t\u00a0\u202f\u200b\ufeff"
+from dilog.readers.tables.table import Kind
+
 _NULLS = ("", "NULL", "null", "Null", "(null)", "[NULL]", "<null>", "\\N", "#N/A")
 _LOOSE_NULLS = (*_NULLS, "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "None", "-", "--", "—")
+_ODD = rf"""[^\x00-\x7f]|^[ \t'=]|[ \t]$|^(?:{"|".join(map(pl.escape_regex, _LOOSE_NULLS))})$"""
+_FORMATTED = r"^(?:\d+\.0|[1-9]\d{0,2}(?:[,. ]\d{3})+|\d[.,]\d+[Ee]\+\d\d?)$"
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "0.0", "falsch", "faux"), False),
 }
 
 
-def cleaned(cells: pl.Series, *, is_name: bool = False) -> pl.Series:
-    """Trimmed text, and null for every spelling of nothing."""
+def cleaned(cells: pl.Series, kind: Kind = Kind.TEXT) -> pl.Series:
+    """Trimmed text in one Unicode form, and null for every spelling of nothing."""
     if cells.dtype.is_nested():
         wrapped = cells.rename("v").to_frame().to_struct().struct.json_encode()
         return wrapped.str.slice(5).str.strip_suffix("}").replace("null", None)
     if cells.dtype == pl.Binary:
         cells = cells.bin.encode("hex")
-    cell = pl.first().cast(pl.String)
-    text = cells.to_frame().select(cell.str.strip_chars(_SPACES)).to_series()
-    if text.str.starts_with("'").any():  # an apostrophe stops a spreadsheet running a formula
-        text = text.str.replace(r"^'(\s*[=+@-]|[\t\r]|\d+$)", "$1")
-    if text.str.starts_with('="').any():
-        text = text.str.replace(r'^="(.*)"$', "$1")
-    if (text.str.len_bytes().min() or 0) > 6:  # type: ignore[operator]
-        return text
-    is_null = cell.is_in(_NULLS if is_name else _LOOSE_NULLS)
-    return text.to_frame().select(pl.when(~is_null).then(cell)).to_series()
+    cells = cells.cast(pl.String)
+    is_odd = cells.str.contains(_ODD)
+    if is_odd.any():
+        odd = is_odd.arg_true()
+        cells = cells.clone().scatter(odd, _mended(cells.gather(odd), kind))
+    return cells
+
+
+def _mended(cells: pl.Series, kind: Kind) -> pl.Series:
+    spellings = cells.unique()
+    is_words = kind in (Kind.TEXT, Kind.NAME, Kind.JSON)
+    text = (
+        spellings.str.normalize("NFC" if is_words else "NFKC")
+        .str.replace_all("[\u00a0\u202f]", " ")
+        .str.strip_chars(" \t\u200b\ufeff")
+        .str.replace(r"^'(\s*[=+@-]|[\t\r]|\d+$)", "$1")  # keeps a spreadsheet from computing
+        .str.replace(r'^="(.*)"$', "$1")
+    )
+    is_null = text.is_in(_NULLS if kind is Kind.NAME else _LOOSE_NULLS)
+    return cells.replace_strict(spellings, text.set(is_null, None), return_dtype=pl.String)
 
 
 def identifiers(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """Ids without the `.0` of a float, and which of them a spreadsheet has rounded: 1.23E+11."""
-    if text.str.ends_with(".0").any():
-        text = text.str.replace(r"^(\d+)\.0$", "$1")
-    return text, text.str.contains(r"^\d[.,]\d+[Ee]\+\d+$").fill_null(False)
+    """Ids that were saved as numbers (`12.0`, `1,234`), and which are rounded: `1.23E+11`."""
+    is_number = text.str.contains(_FORMATTED).fill_null(False)
+    if not is_number.any():
+        return text, is_number
+    cell = pl.first()
+    parts = cell.str.extract_groups(r"^(\d)[.,](\d+)[Ee]\+?(\d{1,2})$").struct
+    digits, length = parts["1"] + parts["2"], parts["3"].cast(pl.Int64) + 1
+    plain = cell.str.strip_suffix(".0").str.replace_all(r"\D", "")
+    found = text.to_frame().select(
+        id=pl.when(is_number).then(pl.coalesce(digits.str.head(length), plain)).otherwise(cell),
+        is_rounded=(digits.str.len_bytes() < length).fill_null(False),
+    )
+    return found["id"], found["is_rounded"]
 
 
 def flags(text: pl.Series) -> pl.Series:

@@ -1,6 +1,7 @@
 """A table's times as UTC. The order of day and month is decided per file."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -42,7 +43,9 @@ def instants(
     columns: Mapping[str, TimeColumn], notes: Notes, options: Options
 ) -> dict[str, pl.Series]:
     """Each column as UTC. With each `*started_at` comes `*by_day`: it is a date without a time."""
-    found = {name: readings(column.cells) for name, column in columns.items()}
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        cells = (column.cells for column in columns.values())
+        found = dict(zip(columns, pool.map(readings, cells), strict=True))
     walls = _in_order(columns, found, notes, options.day_order)
     for name, column in columns.items():
         walls[name] = _real(column, walls[name], notes)
