@@ -29,7 +29,8 @@ from drain3.template_miner_config import TemplateMinerConfig
 MASKS = [r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", r"\\d+(\\.\\d+){3}", r"0x[0-9a-fA-F]+",
          r"(?<![A-Za-z0-9])[-+]?\\d+(?![A-Za-z0-9])"]
 messages, results = json.load(sys.stdin), []
-for masks, similarity, depth in [([], 0.4, 4)] + [(MASKS, s, d) for s in (0.4, 0.6, 0.8) for d in (4, 6)]:
+tuned = [(MASKS, similarity, depth) for similarity in (0.4, 0.6, 0.8) for depth in (4, 6)]
+for masks, similarity, depth in [([], 0.4, 4), *tuned]:
     config = TemplateMinerConfig()
     config.drain_sim_th, config.drain_depth = similarity, depth
     config.masking_instructions = [MaskingInstruction(mask, "X") for mask in masks]
@@ -51,7 +52,7 @@ def _drain(messages: pl.DataFrame) -> list[tuple[int, float]]:
 
     def install(folder: Path) -> None:
         venv.create(folder / "pip", with_pip=True)
-        python = next((folder / "pip").glob("*/python*"))
+        python = next((folder / "pip").glob("[bS]*/python*"))  # bin, or Scripts
         subprocess.run(
             [python, "-m", "pip", "install", "-q", "--target", folder, "drain3==0.9.11"], check=True
         )

@@ -3,6 +3,7 @@
 A kind is one fault. Its messages differ in names, numbers and in the layers wrapped round them.
 """
 
+# ruff: noqa: SIM905
 import random
 import re
 import uuid
@@ -12,10 +13,10 @@ from pathlib import Path
 
 import polars as pl
 
-NOUNS = (
-    "orders customers invoices payments products shipments accounts ledger inventory returns "
-    "employees suppliers stores campaigns budget forecast claims policies tickets contracts"
-).split()
+NOUNS = """
+    orders customers invoices payments products shipments accounts ledger inventory returns
+    employees suppliers stores campaigns budget forecast claims policies tickets contracts
+""".split()
 FIELDS = "amount price email status quantity country currency phone region discount title".split()
 HOSTS = "atlas hermes zeus oradb sqlprod warehouse gateway sftp crm erp".split()
 PEOPLE = "alice bob carol dmitri erin farid grace hiro etl loader reporting".split()
@@ -67,7 +68,8 @@ def _slots(r: random.Random) -> dict[str, Callable[[], object]]:
 
     def stack() -> str:
         return "".join(
-            f"\n\tat {pick(['oracle.odi', 'org.apache.spark', 'com.acme'])}.{name}.run({name}.java:{number(9, 900)})"
+            f"\n\tat {pick(['oracle.odi', 'org.apache.spark', 'com.acme'])}.{name}"
+            f".run({name}.java:{number(9, 900)})"
             for name in r.choices(CLASSES, k=number(1, 8))
         )
 
@@ -146,7 +148,8 @@ def _wrapped(style: str, text: str, r: random.Random) -> str:
         side = maybe(f"Failure happened on '{r.choice(['Source', 'Sink'])}' side. ", 0.6)
         return (
             f"{adf}{side}ErrorCode={code},'Type=Microsoft.DataTransfer.Common.Shared."
-            f"HybridDeliveryException,Message={message},Source=Microsoft.DataTransfer.ClientLibrary,'"
+            f"HybridDeliveryException,Message={message},"
+            "Source=Microsoft.DataTransfer.ClientLibrary,'"
         )
     odi = (
         maybe("ODI-1217: Session <job> (<n>) fails with return code <n>.\n")
@@ -155,7 +158,8 @@ def _wrapped(style: str, text: str, r: random.Random) -> str:
     )
     spark = maybe(
         "Job aborted due to stage failure: Task <small> in stage <small>.0 failed 4 times, most "
-        "recent failure: Lost task <small>.3 in stage <small>.0 (TID <n>) (<ip> executor <small>): ",
+        "recent failure: Lost task <small>.3 in stage <small>.0 (TID <n>) "
+        "(<ip> executor <small>): ",
         0.7,
     )
     line = "<table> (models/<schema>/<table>.sql)\n  "
@@ -167,7 +171,8 @@ def _wrapped(style: str, text: str, r: random.Random) -> str:
         "plain": text,
         "adf": adf + text,
         "odi": odi + text + maybe("<stack>", 0.8),
-        "oci": "com.oracle.dicom.DicomException: DICOM_CONNECTIVITY_0088 - Unable to run the statement. Cause: "
+        "oci": "com.oracle.dicom.DicomException: DICOM_CONNECTIVITY_0088 - "
+        "Unable to run the statement. Cause: "
         + text
         + r.randint(0, 3) * '\nORA-06512: at "<SCHEMA>.<job>", line <n>'
         + maybe("\nSQL: <sql>"),
@@ -180,7 +185,7 @@ def _wrapped(style: str, text: str, r: random.Random) -> str:
 
 
 def generate(kinds: list[Kind], each: int = 60, seed: int = 0) -> pl.DataFrame:
-    """`label`, `error_code` and `error_message`, shuffled; kinds have `each` messages on average."""
+    """`label`, `error_code` and `error_message`, shuffled; about `each` messages of a kind."""
     r = random.Random(seed)
     slots = _slots(r)
     rows = [

@@ -7,10 +7,12 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from dilog.analysis import timeline
 from dilog.analysis.outcomes import key_of, root_key
+from dilog.analysis.periods import grain
 from dilog.model.errors import DilogError
 from dilog.model.schema import JOB, TIME, happened_at, total
-from dilog.model.status import is_failed, is_unfinished
+from dilog.model.status import is_failed
 
 GROUPS = {
     "system": ("system",),
@@ -32,13 +34,11 @@ SUMS = (
 )
 BILLED = "billed_"
 
-_HOURLY_UP_TO, _DAILY_UP_TO = timedelta(days=14), timedelta(days=400)
-
 
 def consumption(
     runs: pl.LazyFrame, steps: pl.LazyFrame, by: Sequence[str], period: str | None, timezone: str
 ) -> pl.DataFrame:
-    """Totals of `runs` for each group and period, largest first. `steps` supplies what was billed."""
+    """Totals of `runs` by group and period, largest first. `steps` supplies what was billed."""
     if unknown := [name for name in by if name not in GROUPS]:
         raise DilogError(
             f"Consumption cannot be grouped by {unknown[0]!r}. Choose from {', '.join(GROUPS)}."
@@ -57,14 +57,14 @@ def consumption(
         "runs": pl.len(),
         **({} if "job" in keys else {"jobs": key_of(*JOB).n_unique()}),
         "failed": is_failed.sum(),
+        "hours": total(pl.col("duration_s")) / 3600,
         **{name: total(pl.col(name)) for name in (*SUMS, *units)},
-        "failed_s": total(pl.when(is_failed).then("duration_s")),
+        "failed_time_s": total(pl.when(is_failed).then("duration_s")),
     }
     rows = (runs.group_by(keys).agg(**totals) if keys else runs.select(**totals)).collect()
     in_all = pl.col("duration_s").sum()
     return (
         rows.with_columns(
-            hours=pl.col("duration_s") / 3600,
             share_rate=pl.when(in_all > 0).then(pl.col("duration_s") / in_all),
         )
         .sort(*keys[: period is not None], -pl.col("duration_s").round(3), *keys, nulls_last=True)
@@ -99,45 +99,41 @@ def _column_of(unit: str) -> str:
     return BILLED + ("_".join(re.findall(r"[^\W_]+", spaced.lower())) or "units")
 
 
-def _start_of(period: str, time: pl.Expr, timezone: str) -> pl.Expr:
+def _every(period: str) -> str:
     if period not in PERIODS:
         raise DilogError(f"{period!r} is not a period. Choose from {', '.join(PERIODS)}.")
-    return (
-        time.dt.convert_time_zone(timezone).dt.truncate(PERIODS[period]).dt.convert_time_zone("UTC")
-    )
+    return PERIODS[period]
 
 
-def fitting_period(first: datetime, last: datetime) -> str:
-    """The period that divides this span into a readable number of parts."""
-    return (
-        "hour"
-        if last - first <= _HOURLY_UP_TO
-        else "day"
-        if last - first <= _DAILY_UP_TO
-        else "week"
-    )
+def _start_of(period: str, time: pl.Expr, timezone: str) -> pl.Expr:
+    local = time.dt.convert_time_zone(timezone)
+    return local.dt.truncate(_every(period)).dt.convert_time_zone("UTC")
 
 
 def busy_spans(
     runs: pl.LazyFrame, now: datetime, since: datetime | None, until: datetime | None
 ) -> pl.DataFrame:
-    """The `start` and `end` of each run, cut to the dates. One that was lost ends when last seen."""
-    is_going = is_unfinished & ~pl.col("no_final_record")
-    end = pl.coalesce("ended_at", pl.when(is_going).then(pl.lit(now, TIME)), "last_seen_at")
+    """The `start` and `end` of each run that has begun, cut to the dates."""
     return (
-        runs.filter(pl.col("status") != "queued")
+        timeline.spans(runs.filter(~pl.col("status").is_in(["queued", "skipped"])), now)
         .select(
-            start=pl.col("started_at").clip(lower_bound=pl.lit(since, TIME) if since else None),
-            end=end.clip(upper_bound=pl.lit(until, TIME) if until else None),
+            start=pl.col("from_at").clip(lower_bound=pl.lit(since, TIME) if since else None),
+            end=pl.col("to_at").clip(upper_bound=pl.lit(until, TIME) if until else None),
         )
         .filter(pl.col("end") > pl.col("start"))
         .collect()
     )
 
 
+def fitting_period(first: datetime, last: datetime) -> str:
+    """The period that cuts this span into a readable number of parts."""
+    return next(name for name, every in PERIODS.items() if every == grain(first, last))
+
+
 def concurrency(spans: pl.DataFrame, period: str | None, timezone: str) -> pl.DataFrame:
-    """A row per period: the most runs at once, when that was, and the average over the period."""
-    _start_of(period or "hour", pl.col("start"), timezone)
+    """A row per period: the most runs at once, when that was, and the average."""
+    if period is not None:
+        _every(period)
     if spans.is_empty():
         return pl.DataFrame(
             schema={"period": TIME, "peak": pl.Int64, "peak_at": TIME, "average": pl.Float64}
@@ -167,7 +163,7 @@ def concurrency(spans: pl.DataFrame, period: str | None, timezone: str) -> pl.Da
 
 def _bounds(first: datetime, last: datetime, period: str, timezone: str) -> pl.Series:
     """Where each period from `first` to `last` starts, and where the last one ends."""
-    # Whole days cannot be added up to get there: where clocks change at midnight, one has no start.
+    # Adding whole days would not do: where clocks change at midnight, one day has no 00:00.
     step = "1h" if period == "hour" else "12h"
     reach = {"hour": 1, "day": 2, "week": 8, "month": 32, "year": 367}[period]
     times = pl.datetime_range(pl.lit(first, TIME), pl.lit(last + timedelta(days=reach), TIME), step)

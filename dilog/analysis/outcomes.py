@@ -1,21 +1,19 @@
-"""What became of each failure, and of each job that failed. docs/failures.md has the definitions."""
+"""What became of each failure. docs/failures.md has the definitions."""
 
 import polars as pl
 
-from dilog.analysis.totals import as_jobs
-from dilog.model.schema import JOB, KEY, SERIES, happened_at
-from dilog.model.status import is_failed, is_succeeded, is_unfinished
+from dilog.model.schema import KEY, SERIES, happened_at
+from dilog.model.status import is_succeeded, is_unfinished
 
 STILL_FAILING, BY_RETRY, BY_RERUN = "still failing", "fixed by a retry", "fixed by a rerun"
 BY_LATER_RUN, DEBUG_RUN = "followed by a success", "debug run"
 OUTCOMES = (STILL_FAILING, BY_RETRY, BY_RERUN, BY_LATER_RUN, DEBUG_RUN)
-PIPELINE = (*JOB, "item")
 
-_ABOUT = ("environment", "application", "trigger", "error_code", "error_message")
+ABOUT = ("environment", "application", "trigger", "error_code", "error_message")
 _KEPT = (
     *SERIES,
     *("scope", "run_id", "root_run_id", "parent_run_id", "name", "kind", "status", "attempt"),
-    *("started_at", "duration_s", "last_attempt", "is_debug", *_ABOUT),
+    *("started_at", "duration_s", "last_attempt", "is_debug", *ABOUT),
 )
 _RECOVERY = ("recovered_at", "recovered_run_id", "_how")
 _ended_at = pl.coalesce("ended_at", "last_seen_at", "started_at")
@@ -30,13 +28,13 @@ def key_of(*columns: str | pl.Expr) -> pl.Expr:
 
 series_key = key_of(*SERIES)
 root_key = key_of("system", "scope", "root_run_id")
-_run_key = key_of(*KEY)
+run_key = key_of(*KEY)
 _parent_key = key_of("system", "scope", "parent_run_id")
 
 
 def faults(runs: pl.LazyFrame) -> pl.DataFrame:
     """A row per failure, at its deepest step, with its outcome and the time it cost."""
-    failed = _failed(runs, runs.filter("is_fault"), "attributes")
+    failed = failed_rows(runs, runs.filter("is_fault"))
     roots = runs.filter(pl.col("depth") == 0, pl.col("run_id").is_in(_all(failed["root_run_id"])))
     failed = failed.join(
         roots.select(
@@ -51,16 +49,16 @@ def faults(runs: pl.LazyFrame) -> pl.DataFrame:
         on="_root",
         how="left",
     )
-    successes = _successes(runs, runs, failed)
+    successes = sure_successes(runs, runs, failed)
     # A step may be gone from later runs. Their success says nothing of another item, though.
     of_job = pl.when(pl.col("item").eq_missing(pl.col("_job_item"))).then("_job")
     whole = successes.filter(pl.col("depth") == 0, pl.col("steps_failed") == 0)
-    found = _recovered(
+    found = with_outcomes(
         failed,
-        _retries(runs, failed),
+        retries(runs, failed),
         _reruns(failed, successes),
-        _next_success(failed, successes),
-        _next_success(
+        next_success(failed, successes),
+        next_success(
             failed.filter(pl.col("step").is_not_null()).with_columns(_series=of_job), whole
         ),
     )
@@ -68,89 +66,25 @@ def faults(runs: pl.LazyFrame) -> pl.DataFrame:
         pl.col("_job_s") / pl.len().over("_root")
     )
     return found.with_columns(
-        lost_s=pl.coalesce(share, "duration_s"), trigger=pl.coalesce("trigger", "_job_trigger")
+        lost_s=pl.coalesce(share, "duration_s"),
+        has_own_item=pl.col("item").ne_missing(pl.col("_job_item")),
+        trigger=pl.coalesce("trigger", "_job_trigger"),
     ).drop(pl.selectors.starts_with("_"))
-
-
-def outages(runs: pl.LazyFrame) -> pl.DataFrame:
-    """A row per unbroken series of failed runs of a job and item, with the success that ended it."""
-    job_runs = as_jobs(runs).filter(~pl.col("is_debug"))
-    failed = _failed(
-        runs, job_runs.filter(is_failed), "called_by", "failed_step", "failed_run_id", "rerun_of"
-    )
-    failed = failed.with_columns(_group=pl.coalesce("rerun_of", "root_run_id"))
-    successes = _successes(runs, job_runs, failed)
-    found = _recovered(failed, _retries(runs, failed), _next_success(failed, successes))
-    latest = ("run_id", "scope", "failed_step", "called_by", *_ABOUT)
-    return (
-        found.lazy()
-        .group_by(*PIPELINE, "recovered_run_id")
-        .agg(
-            pl.col("outcome", "recovered_at", *latest).last(),
-            failed_run_id=pl.coalesce("failed_run_id", "run_id").last(),
-            failed_runs=pl.len(),
-            first_run_id=pl.col("run_id").first(),
-            first_failed_at=pl.col("failed_at").min(),
-            last_failed_at=pl.col("failed_at").max(),
-        )
-        .with_columns(recover_s=_seconds("first_failed_at", "recovered_at"))
-        .sort("last_failed_at", *PIPELINE, "run_id")
-        .collect()
-    )
-
-
-def by_pipeline(spells: pl.DataFrame) -> pl.DataFrame:
-    """A row per job and item from its `outages`: failing ones first, then the latest to recover."""
-    is_open = pl.col("outcome") == STILL_FAILING
-    return (
-        spells.lazy()
-        .sort(is_open, maintain_order=True)
-        .group_by(PIPELINE)
-        .agg(
-            pl.exclude("recover_s").last(),
-            state=pl.when(is_open.any()).then(pl.lit("failed")).otherwise(pl.lit("resolved")),
-            outages=pl.len(),
-            all_failed_runs=pl.col("failed_runs").sum(),
-            recover_s=pl.col("recover_s").last(),
-            median_recover_s=pl.col("recover_s").median(),
-        )
-        .sort(
-            "state",
-            "last_failed_at",
-            *PIPELINE,
-            descending=[False, True, *[False] * 4],
-            nulls_last=True,
-        )
-        .collect()
-    )
-
-
-def pipeline_counts(job_runs: pl.LazyFrame, spells: pl.DataFrame) -> pl.DataFrame:
-    """One row: how many jobs ran, are failing and have recovered, and how long recovery takes."""
-    job, is_open = key_of(*JOB), pl.col("outcome") == STILL_FAILING
-    active = job_runs.filter(~pl.col("is_debug")).select(active_pipelines=job.n_unique())
-    states = spells.lazy().select(
-        failed_pipelines=job.filter(is_open).n_unique(),
-        resolved_pipelines=job.n_unique() - job.filter(is_open).n_unique(),
-        outages=pl.len(),
-        median_recover_s=pl.col("recover_s").median(),
-        mean_recover_s=pl.col("recover_s").mean(),
-    )
-    return active.join(states, how="cross").collect()
 
 
 def _all(values: pl.Series) -> pl.Series:
     return values.unique().implode()
 
 
-def _seconds(start: str, end: str) -> pl.Expr:
+def seconds_between(start: str, end: str) -> pl.Expr:
+    """From one column of times to another; never negative."""
     return (pl.col(end) - pl.col(start)).dt.total_microseconds().clip(0) / 1e6
 
 
-def _failed(runs: pl.LazyFrame, failed: pl.LazyFrame, *columns: str) -> pl.DataFrame:
-    """The failed rows, oldest first. `_retried` is the attempt, at or above one, that was replaced."""
+def failed_rows(runs: pl.LazyFrame, failed: pl.LazyFrame, *columns: str) -> pl.DataFrame:
+    """The failed rows, oldest first. `_retried` is the replaced attempt that one is part of."""
     rows = failed.select(
-        *_KEPT, *columns, failed_at=_ended_at, _id=_run_key, _series=series_key, _root=root_key
+        *_KEPT, *columns, failed_at=_ended_at, _id=run_key, _series=series_key, _root=root_key
     ).collect()
     rows = rows.join(_replaced(runs), on="_id", how="left")
     return rows.sort("failed_at", *KEY).with_columns(was_retried=pl.col("_retried").is_not_null())
@@ -160,7 +94,7 @@ def _replaced(runs: pl.LazyFrame) -> pl.DataFrame:
     """Every attempt that a retry replaced, and the runs below it, each with the nearest such."""
     level = (
         runs.filter(~pl.col("last_attempt"))
-        .select("root_run_id", "is_leaf", _id=_run_key, _retried=_run_key)
+        .select("root_run_id", "is_leaf", _id=run_key, _retried=run_key)
         .collect()
     )
     found = [level.select("_id", "_retried")]
@@ -168,7 +102,7 @@ def _replaced(runs: pl.LazyFrame) -> pl.DataFrame:
         steps = (
             runs.filter(pl.col("root_run_id").is_in(_all(parents["root_run_id"])), "last_attempt")
             .filter(pl.col("depth") > 0)
-            .select(_id=_run_key, _parent=_parent_key)
+            .select(_id=run_key, _parent=_parent_key)
             .collect()
         )
         while found[-1].height:
@@ -176,7 +110,7 @@ def _replaced(runs: pl.LazyFrame) -> pl.DataFrame:
     return pl.concat(found)
 
 
-def _retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
+def retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
     """The failures that a later attempt in the same run made good."""
     retried = failed.filter("was_retried")
     attempts = (
@@ -185,7 +119,7 @@ def _retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
             "attempt",
             "last_attempt",
             "run_id",
-            _retried=_run_key,
+            _retried=run_key,
             _step=key_of("system", "scope", "parent_run_id", "name", "item"),
             _at=_ended_at,
             _is_good=_is_sure_success & (pl.col("steps_failed") == 0),
@@ -193,7 +127,7 @@ def _retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
         .sort("_at", "run_id")
         .collect()
     )
-    # No tool says which attempt a retry repeats: in a loop, the nth to fail goes with the nth to end.
+    # No tool says which attempt a retry repeats: in a loop, they are paired in order of time.
     place = pl.int_range(pl.len()).over("_step", "attempt").alias("_place")
     earlier = attempts.filter(~pl.col("last_attempt")).select("_retried", "_step", "attempt", place)
     ends = (
@@ -209,7 +143,7 @@ def _retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
     return retried.join(fixed, on="_retried").with_columns(_how=pl.lit(BY_RETRY))
 
 
-def _successes(runs: pl.LazyFrame, among: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
+def sure_successes(runs: pl.LazyFrame, among: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
     """The successes that can end a failure, in the order in which they started."""
     roots = runs.filter(pl.col("depth") == 0)
     unsettled, reruns = pl.collect_all(
@@ -243,7 +177,7 @@ def _successes(runs: pl.LazyFrame, among: pl.LazyFrame, failed: pl.DataFrame) ->
     )
 
 
-def _next_success(failed: pl.DataFrame, successes: pl.DataFrame) -> pl.DataFrame:
+def next_success(failed: pl.DataFrame, successes: pl.DataFrame) -> pl.DataFrame:
     """The failures after which a success of their series started, with the first that did."""
     is_retry = (
         pl.col("_is_retry") & (pl.col("depth") == 0) & (pl.col("_root") != pl.col("_root_right"))
@@ -273,14 +207,15 @@ def _next_success(failed: pl.DataFrame, successes: pl.DataFrame) -> pl.DataFrame
 def _reruns(failed: pl.DataFrame, successes: pl.DataFrame) -> pl.DataFrame:
     """The failures whose own run was repeated with success, even if others passed in between."""
     reruns = successes.drop_nulls("_repeats").with_columns(_series=key_of("_series", "_repeats"))
-    return _next_success(failed.with_columns(_series=key_of("_series", "_group")), reruns)
+    return next_success(failed.with_columns(_series=key_of("_series", "_group")), reruns)
 
 
-def _recovered(failed: pl.DataFrame, *ways: pl.DataFrame) -> pl.DataFrame:
-    """Give each failure its outcome: a retry or rerun of its own, else the first success after it."""
+def with_outcomes(failed: pl.DataFrame, *ways: pl.DataFrame) -> pl.DataFrame:
+    """Give each failure its outcome: its own retry or rerun, else the first success after it."""
     best = (
         pl.concat(way.select("_id", *_RECOVERY) for way in ways)
         .sort(pl.col("_how") == BY_LATER_RUN, "recovered_at", maintain_order=True)
+        .with_columns(passed_at=pl.col("recovered_at").min().over("_id"))
         .unique("_id", keep="first")
     )
     is_real = ~pl.col("is_debug")
@@ -291,6 +226,6 @@ def _recovered(failed: pl.DataFrame, *ways: pl.DataFrame) -> pl.DataFrame:
             outcome=pl.when(is_real)
             .then(pl.col("_how").fill_null(STILL_FAILING))
             .otherwise(pl.lit(DEBUG_RUN)),
-            recover_s=_seconds("failed_at", "recovered_at"),
+            recover_s=seconds_between("failed_at", "recovered_at"),
         )
     )

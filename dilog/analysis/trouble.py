@@ -87,7 +87,7 @@ def _after_retries(runs: pl.LazyFrame, faults: pl.DataFrame) -> pl.LazyFrame:
         .select("_series", retries=pl.col("attempt") - 1)
         .with_columns(age=pl.int_range(pl.len() - 1, -1, -1).over("_series"))
     )
-    # The test for a trend in counts (Cochran and Armitage), over a short, a middling and a long past.
+    # The Cochran-Armitage test for a trend, over a short, a middling and a long past.
     scores = [
         (
             -pl.corr(retries.filter(age < last), age.filter(age < last)) * (age < last).sum().sqrt()
@@ -108,8 +108,9 @@ def _after_retries(runs: pl.LazyFrame, faults: pl.DataFrame) -> pl.LazyFrame:
         .agg(pl.col("cause_id", "cause").last(), lost_s=total(pl.col("duration_s")))
     )
     recent, earlier = pl.col("recent_rate"), pl.col("earlier_rate")
+    is_growing = (pl.col("rise") >= _TREND_SCORE) & (recent >= _OFTEN) & (recent >= earlier)
     trend = (
-        pl.when(pl.col("rise") >= _TREND_SCORE, recent >= _OFTEN, recent >= earlier).then(pl.lit("growing"))
+        pl.when(is_growing).then(pl.lit("growing"))
         .when(pl.col("fall") <= -_TREND_SCORE, recent < earlier).then(pl.lit("shrinking"))
         .otherwise(pl.lit("steady"))
     )  # fmt: skip

@@ -15,29 +15,36 @@ class ConsumptionQuestions(HistoryBase):
     """Time, volume, billing units and concurrency."""
 
     def consumption(
-        self, by: str | Iterable[str] | None = "job", *, period: str | None = None
+        self,
+        by: str | Iterable[str] | None = "job",
+        *,
+        period: str | None = None,
+        timezone: str | None = None,
     ) -> pl.DataFrame:
         """Runs, hours, rows, bytes and billing units, with a `billed_` column for each unit.
 
         `by` takes `system`, `environment`, `workspace`, `application`, `job`, `trigger`, several
-        of them or None; `period` takes `hour`, `day`, `week`, `month` or `year`.
+        of them or None; `period` takes `hour`, `day`, `week`, `month` or `year`, in
+        `timezone`, by default the one for display.
         """
         return consumption.consumption(
             self._counted_once(self.filters),
             Filters(job=self.filters.job).apply(self.table),
             [by] if isinstance(by, str) else list(by or ()),
             period,
-            self.settings.display_timezone,
+            timezone or self.settings.display_timezone,
         )
 
-    def concurrency(self, period: str | None = None, *, steps: bool = False) -> pl.DataFrame:
-        """The `peak` and `average` number of runs under way in each period; with `steps`, of leaf steps."""
+    def concurrency(
+        self, period: str | None = None, *, steps: bool = False, timezone: str | None = None
+    ) -> pl.DataFrame:
+        """The `peak` and `average` number of runs under way by period; with `steps`, of leaves."""
         any_time = replace(self.filters, since=None, until=None)
         runs = (
             any_time.apply(self.table.filter("is_leaf")) if steps else self._counted_once(any_time)
         )
         spans = consumption.busy_spans(runs, self.now, self.filters.since, self.filters.until)
-        return consumption.concurrency(spans, period, self.settings.display_timezone)
+        return consumption.concurrency(spans, period, timezone or self.settings.display_timezone)
 
     def _counted_once(self, filters: Filters) -> pl.LazyFrame:
         """Top-level runs, and runs of a chosen job that are not already part of a chosen run."""

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from dilog.analysis import bursts, causes, outcomes, trouble
+from dilog.analysis import bursts, causes, outages, outcomes, trouble
 from dilog.analysis.causes_text import with_causes
 from dilog.analysis.totals import as_jobs
 from dilog.history.consumption import ConsumptionQuestions
@@ -29,13 +29,19 @@ class FailureQuestions(ConsumptionQuestions):
     """What failed, why, and what became of it."""
 
     def failures(
-        self, *, each: bool = False, by: str | None = None, cause: str | None = None
+        self,
+        *,
+        each: bool = False,
+        by: str | None = None,
+        cause: str | None = None,
+        timezone: str | None = None,
     ) -> pl.DataFrame:
         """A row per cause, those that need attention first; with `each`, per failure, newest first.
 
         `by` gives a row per `job`, `step`, `item`, `code`, `field`, `hour`, `day` or `outcome`
-        instead. `cause` keeps the failures of one `cause_id`; its start is enough. A cause's
-        `first_at`, `is_new`, `trend` and `recent_failures` are of the whole history.
+        instead; hours and days are in `timezone`, by default the one for display. `cause` keeps
+        the failures of one `cause_id`, and its start is enough. A cause's `first_at`, `is_new`,
+        `trend` and `recent_failures` are of the whole history.
         """
         if each and by:
             raise DilogError("Ask for each failure or for a breakdown, not both.")
@@ -45,16 +51,16 @@ class FailureQuestions(ConsumptionQuestions):
         if each:
             return faults.select(_EACH).reverse()
         if by not in (None, "cause"):
-            return causes.breakdown(faults, str(by), self.settings.display_timezone)
+            return causes.breakdown(faults, str(by), timezone or self.settings.display_timezone)
         standing = self._once(
             "causes", lambda: causes.standing(self._faults(), self.table, self.now)
         )
         return causes.causes(faults, standing)
 
     def outcomes(self) -> pl.DataFrame:
-        """A row per job and item that has failed: its `state` (failed or resolved) and latest outage."""
-        return outcomes.by_pipeline(self._outages()).select(
-            *outcomes.PIPELINE,
+        """A row per job and item that failed: its `state` (failed or resolved) and last outage."""
+        return outages.by_pipeline(self._outages()).select(
+            *outages.PIPELINE,
             "state",
             *_OUTAGE[:6],
             "outages",
@@ -65,12 +71,12 @@ class FailureQuestions(ConsumptionQuestions):
 
     def outages(self) -> pl.DataFrame:
         """A row per unbroken series of failed runs of a job and item, newest first."""
-        return self._outages().select(*outcomes.PIPELINE, *_OUTAGE).reverse()
+        return self._outages().select(*outages.PIPELINE, *_OUTAGE).reverse()
 
     def pipelines(self) -> pl.DataFrame:
         """One row: the active, failed and resolved pipelines, and the time to recover."""
         job_runs = replace(self.filters, status=()).apply(as_jobs(self.table), happened_at)
-        return outcomes.pipeline_counts(job_runs, self._outages())
+        return outages.pipeline_counts(job_runs, self._outages())
 
     def bursts(self) -> pl.DataFrame:
         """A row per burst, newest first. It is shown whole if any of its failures matches."""
@@ -90,7 +96,7 @@ class FailureQuestions(ConsumptionQuestions):
     def _faults(self) -> pl.DataFrame:
         def find() -> pl.DataFrame:
             faults = with_causes(outcomes.faults(self.table))
-            return bursts.with_bursts(faults.drop("attributes"), self.table)
+            return bursts.with_bursts(faults, self.table)
 
         return self._once("faults", find)
 
@@ -100,7 +106,7 @@ class FailureQuestions(ConsumptionQuestions):
             why = self._faults().select(
                 *fault[:2], "cause_id", "code", "cause", "burst_id", failed_run_id="run_id"
             )
-            return outcomes.outages(self.table).join(
+            return outages.outages(self.table, self._faults()).join(
                 why, on=fault, how="left", maintain_order="left"
             )
 

@@ -1,0 +1,227 @@
+"""The views of the Failures page, and the causes on a job's page."""
+
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+import streamlit as st
+
+from dilog import ui
+from dilog.analysis.causes import BREAKDOWNS
+from dilog.analysis.outcomes import BY_RERUN, BY_RETRY, STILL_FAILING
+from dilog.analysis.outcomes_words import pipelines_in_words
+from dilog.charts.consumption_charts import ranked_bars
+from dilog.charts.failure_charts import cause_timeline, failures_by_hour
+from dilog.charts.theme import STATUS_COLOURS
+from dilog.history import History
+from dilog.model.words import counted, duration
+from dilog.ui.links import Row
+from dilog.ui.text import Part, Tone
+
+_NOTHING = "Nothing failed in this period."
+_LANES, _BARS = 12, 15
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(("new", "rising", "growing", STILL_FAILING), "bad"),
+    **dict.fromkeys(("falling", "shrinking", BY_RETRY, BY_RERUN), "good"),
+}
+_LABELS = {
+    "lost_s": "Time lost",
+    "recover_s": "Time to recover",
+    "median_recover_s": "Median time to recover",
+    "job_names": "Jobs",
+    "jobs": "Jobs hit",
+    "affected": "Runs hit",
+}
+
+
+def cause_url(cause_id: str) -> str:
+    """A link to one cause."""
+    return ui.url("failures", cause=cause_id)
+
+
+def _badge(column: str, row: Row) -> Part:
+    return ui.badge(row[column], _TONES.get(row[column], "quiet")) if row[column] else None
+
+
+def _to_cause(row: Row) -> str | None:
+    return cause_url(row["cause_id"]) if row["cause_id"] else None
+
+
+def _table(
+    rows: pl.DataFrame, columns: list[str], key: str, *, empty: str = _NOTHING, page_size: int = 25
+) -> None:
+    """Causes link to their own page, and a count of failed runs to the last failed step."""
+    badges = [n for n in ("trend", "outcome") if n in columns and rows[n].count()]
+    ui.table(
+        rows,
+        columns,
+        key=key,
+        labels=_LABELS,
+        links={
+            **dict.fromkeys(("cause", "commonest_cause"), _to_cause),
+            "first_failed_at": lambda row: ui.run_url(row, "first_run_id"),
+            "failed_runs": lambda row: ui.run_url(row, "failed_run_id"),
+        },
+        cells={name: partial(_badge, name) for name in badges},
+        download=key,
+        empty=empty,
+        page_size=page_size,
+    )
+
+
+def _timeline(history: History, causes: pl.DataFrame, cause: str | None = None) -> None:
+    failures = history.failures(each=True, cause=cause)
+    # Up to the present, so that a cause that has stopped looks it.
+    end = min(history.filters.until or history.now, history.now)
+    start = history.filters.since or failures.select(pl.col("failed_at").min()).item()
+    if start is None or failures.is_empty():
+        return
+    drawn = cause_timeline(
+        causes.head(_LANES), failures, ui.timezone(), window=(start, end), link=cause_url
+    )
+    ui.chart(drawn, "When the failures of each cause happened")
+
+
+def causes(history: History, found: pl.DataFrame) -> None:
+    """When each cause struck, and the table of causes."""
+    _timeline(history, found)
+    columns = ["cause", "code", "failures", "jobs", "still_failing", "trend", "lost_s", "last_at"]
+    _table(found, columns, "causes")
+    ui.note("New, rising and unresolved causes come first. A * stands for a name, number or value.")
+
+
+def each(history: History, cause: str | None = None) -> None:
+    """Every failure, newest first. Its time and step lead to the step in its run."""
+    columns = ["failed_at", "job", "step", "item", "outcome", "error_message" if cause else "cause"]
+    _table(history.failures(each=True, cause=cause), columns, "failures")
+
+
+def breakdown(history: History, cause: str | None = None) -> None:
+    """Failures by job, step, item, code, field or hour."""
+    options = {name: f"By {name}" for name in ("job", "step", "item", "code", "field", "hour")}
+    by = ui.choice("Group by", "by", options)
+    rows = history.failures(by=by, cause=cause, timezone=ui.timezone())
+    names = [name for name in reversed(BREAKDOWNS[by]) if name != "system"]
+    if by == "hour":
+        ui.chart(failures_by_hour(rows, ui.timezone()), "Failures by hour of the day")
+    elif rows["failures"].n_unique() > 1:
+        bars = ranked_bars(rows.head(_BARS), "failures", names, STATUS_COLOURS["failed"])
+        ui.chart(bars, f"Failures by {by}")
+    if by in ("code", "field"):
+        rows = rows.with_columns(pl.col(by).fill_null(f"(no {by})"))
+    figures = ["failures", "still_failing", "lost_s", "last_at"]
+    columns = [*names, *figures, *(() if cause else ("causes", "commonest_cause"))]
+    _table(rows, columns, f"by-{by}")
+
+
+def outcomes(history: History) -> None:
+    """The jobs that failed, and what became of them."""
+    ui.say(pipelines_in_words(history.pipelines().row(0, named=True)))
+    columns = ["job", "item", "workspace", "outcome", "failed_runs", "first_failed_at", "recover_s"]
+    _table(
+        history.outcomes(),
+        [*columns, "cause"],
+        "outcomes",
+        empty="No job failed in this period.",
+    )
+    ui.note("Each job's latest outage. Time to recover runs from first failure to next success.")
+
+
+def bursts(history: History, found: pl.DataFrame) -> None:
+    """The bursts, and the failures of the chosen one."""
+    ui.note("In a burst, three or more jobs begin to fail together, far more than is usual.")
+    if found.is_empty():
+        ui.say("There was none in this period.")
+        return
+    chosen = (
+        ui.param("burst") if ui.param("burst") in set(found["burst_id"]) else found["burst_id"][0]
+    )
+    ui.table(
+        found,
+        ["started_at", "jobs", "failures", "jobs_still_failing", "recovered_at", "code", "cause"],
+        key="bursts",
+        labels=_LABELS,
+        links={"started_at": lambda row: ui.here(burst=row["burst_id"]), "cause": _to_cause},
+        is_marked=lambda row: found.height > 1 and row["burst_id"] == chosen,
+        page_size=10,
+    )
+    members = history.failures(each=True).filter(burst_id=chosen).reverse()
+    ui.heading("The burst of ", ui.when(found.filter(burst_id=chosen)["started_at"][0]))
+    _table(
+        members, ["failed_at", "job", "workspace", "step", "outcome", "recover_s", "cause"], "burst"
+    )
+
+
+def trouble(found: pl.DataFrame) -> None:
+    """What a list of failed runs does not show."""
+
+    def kind(row: Row) -> Part:
+        return ui.badge(row["trouble"], "warning" if row["is_current"] else "quiet")
+
+    ui.table(
+        found,
+        ["trouble", "job", "step", "detail", "trend", "last_at", "cause"],
+        key="trouble",
+        links={"cause": _to_cause},
+        cells={
+            "trouble": kind,
+            **({"trend": partial(_badge, "trend")} if found["trend"].count() else {}),
+        },
+        download="trouble",
+        empty="No retries, no successes over failed steps, and no lost or overlong runs.",
+    )
+    if found.height:
+        ui.note("What is going on now comes first, in colour.")
+
+
+def one_cause(history: History, cause_id: str) -> None:
+    """All about one cause."""
+    found = history.failures(cause=cause_id)
+    ui.note(ui.link("All failures", ui.url("failures")))
+    if found.is_empty():
+        ui.empty("This cause made nothing fail in this period.")
+    cause = found.row(0, named=True)
+    ui.title(cause["code"] or "Cause", " ", _badge("trend", cause))
+    ui.lead(cause["cause"])
+    ui.figures(
+        ui.Figure("Failures", f"{cause['failures']:,}", f"in {counted(cause['jobs'], 'job')}"),
+        ui.Figure("Still failing", f"{cause['still_failing']:,}"),
+        ui.Figure("Time lost", duration(cause["lost_s"])),
+        ui.Figure("Median time to recover", duration(cause["median_recover_s"])),
+    )
+    ui.fields(
+        {
+            "First seen": ui.when(cause["first_at"]) if cause["first_at"] else None,
+            "Last seen": ui.link(ui.when(cause["last_at"]), ui.run_url(cause))
+            if cause["last_at"]
+            else None,
+            "Id": ui.code(cause["cause_id"]),
+        }
+    )
+    if cause["example"]:
+        st.code(
+            cause["example"],
+            language=None,
+            wrap_lines=True,
+            height=240 if len(cause["example"]) > 900 else "content",
+        )
+    _timeline(history, found, cause["cause_id"])
+    ui.heading("Where it happens")
+    breakdown(history, cause["cause_id"])
+    ui.heading("Each failure")
+    each(history, cause["cause_id"])
+
+
+def job_causes(history: History, system: str, workspace: str | None, job: str) -> None:
+    """Why one job fails, and its hidden trouble. Shows nothing if there is neither."""
+    place = (workspace,) if workspace else ()
+    own = history.with_filters(
+        replace(history.filters, system=(system,), workspace=place, job=(job,))
+    )
+    if (found := own.failures()).height:
+        ui.heading("Why it fails")
+        columns = ["cause", "code", "failures", "still_failing", "lost_s", "last_at"]
+        _table(found, columns, "causes", page_size=10)
+    if (hidden := own.trouble()).height:
+        ui.heading("Hidden trouble")
+        trouble(hidden)

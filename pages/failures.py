@@ -1,0 +1,62 @@
+"""What failed and why, what became of it, and the trouble that successes hide."""
+
+import streamlit as st
+
+from dilog import ui
+from dilog.model.words import counted, duration
+from dilog.ui import failure_views as views
+
+history = ui.history()
+if cause := ui.param("cause"):
+    views.one_cause(history, cause)
+    st.stop()
+
+ui.title("Failures")
+causes, bursts, trouble = history.failures(), history.bursts(), history.trouble()
+pipelines = history.pipelines().row(0, named=True)
+failing, new = pipelines["failed_pipelines"], int(causes["is_new"].sum())
+if causes.is_empty() and trouble.is_empty() and not failing:
+    ui.empty("Nothing failed in this period.")
+
+ui.lead(
+    ui.strong(counted(int(causes["failures"].sum()), "failure")),
+    f" from {counted(causes.height, 'cause')}" if causes.height else None,
+    f", {new:,} new in the last 7 days. " if new else ". ",
+    ui.link(counted(failing, "job is", "jobs are") + " still failing", ui.here(view="outcomes"))
+    if failing
+    else "No job is failing now",
+    ".",
+)
+ui.figures(
+    ui.Figure("Active pipelines", f"{pipelines['active_pipelines']:,}"),
+    ui.Figure("Failed", f"{failing:,}", "latest run failed", "bad" if failing else None),
+    ui.Figure("Resolved", f"{pipelines['resolved_pipelines']:,}", "failed, then succeeded"),
+    ui.Figure("Time to recover", duration(pipelines["median_recover_s"]), "median"),
+    ui.Figure("Time lost", duration(float(causes["lost_s"].sum()) or None), "in failed runs"),
+)
+
+view = ui.choice(
+    "View",
+    "view",
+    {
+        "causes": "Causes",
+        "each": "Each failure",
+        "breakdown": "Breakdown",
+        "outcomes": "Outcomes",
+        "bursts": f"Bursts ({bursts.height:,})",
+        "trouble": f"Hidden trouble ({trouble.height:,})",
+    },
+)
+match view:
+    case "causes":
+        views.causes(history, causes)
+    case "each":
+        views.each(history)
+    case "breakdown":
+        views.breakdown(history)
+    case "outcomes":
+        views.outcomes(history)
+    case "bursts":
+        views.bursts(history, bursts)
+    case "trouble":
+        views.trouble(trouble)
