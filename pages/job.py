@@ -1,7 +1,7 @@
 """The list of jobs, or with `name` in the URL one job."""
 
 from dilog import charts, ui
-from dilog.ui import job_views
+from dilog.ui import drift_views, failure_views, health_views, job_views
 
 RUNS_DRAWN = 1000
 
@@ -22,7 +22,10 @@ else:
         ui.chart(charts.durations(runs.head(RUNS_DRAWN), ui.timezone()), "The duration of each run")
         if runs.height > RUNS_DRAWN:
             ui.note(f"The chart shows the newest {RUNS_DRAWN:,} runs.")
+    failure_views.job_causes(history, system, workspace, name)
     job_views.steps(history.job_steps(system, workspace, name))
+    drift_views.job_drift(history, system, workspace, name)
+    health_views.job_cadence(history, system, workspace, name)
     ui.heading("Runs")
     columns = ["started_at", "status", "duration_s", "work_s", "rows_written", "trigger"]
     ui.table(runs, [*columns, "error_message"], page_size=10, download="runs")

@@ -16,8 +16,6 @@ ui.chart(charts.runs_over_time(outcomes, zone), "Runs by outcome over time")
 
 grid = history.status_grid(zone, page=ui.page_number())
 ui.heading("Job by job")
-ui.note(
-    "The worst outcome of each job, troubled jobs first. A failure is pale if a success followed it."
-)
+ui.note("Troubled jobs first. A cell shows its worst run; it is pale if its last run succeeded.")
 ui.chart(charts.status_grid(grid.marks, zone), "The outcomes of each job over time")
 ui.pages(grid.jobs)

@@ -2,7 +2,7 @@
 
 from dilog import ui
 from dilog.model.errors import DilogError
-from dilog.ui import run_views, step_views
+from dilog.ui import drift_views, run_views, step_views
 
 history, asked = ui.history(filtered=False), ui.param("id") or ""
 try:
@@ -18,5 +18,8 @@ run_views.heading(history, run)
 run_views.outcome(tree)
 if tree.height > 1:
     step_views.tree(tree, asked)
+if step.is_empty():
+    own = history.filter(system=run["system"][0], workspace=run["workspace"][0])
+    drift_views.run_findings(own, run["run_id"][0])
 run_views.details(step if step.height else run, run["error_message"][0])
 run_views.logs(history, step if step.height else run)

@@ -89,11 +89,12 @@ def _signs(marks: alt.Chart, rows: pl.DataFrame) -> alt.Chart:
         sign=pl.col("status").replace_strict(STATUS_SIGNS),
         from_at=pl.col("from_at") + (pl.col("to_at") - pl.col("from_at")) / 2,
     )
-    return (
+    signs: alt.Chart = (
         alt.Chart(signed)
         .mark_text(fontSize=10, fontWeight="bold", color="#1c2430", aria=False)
         .encode(x=marks.encoding.x, text="sign:N", tooltip=marks.encoding.tooltip)
     )
+    return signs
 
 
 def runs_over_time(counts: pl.DataFrame, timezone: str = "UTC") -> Chart:
@@ -103,7 +104,7 @@ def runs_over_time(counts: pl.DataFrame, timezone: str = "UTC") -> Chart:
     rows = _with_period(counts, timezone).sort("from_at", level)
     rows, tips = tooltips(rows, ["period", "status", "runs"], timezone)
     rows = rows.with_columns(top=top, bottom=top - pl.col("runs"))
-    return (
+    bars: Chart = (
         alt.Chart(_drawn(rows, timezone, "from_at", "to_at", "status", "top", "bottom"), height=250)
         .mark_rect()
         .encode(
@@ -115,6 +116,7 @@ def runs_over_time(counts: pl.DataFrame, timezone: str = "UTC") -> Chart:
             tooltip=tips,
         )
     )
+    return bars
 
 
 def status_grid(cells: pl.DataFrame, timezone: str = "UTC") -> Chart:

@@ -136,7 +136,7 @@ def _choose_period(now: datetime) -> None:
         shown = st.session_state.get("url-dates", ())
         st.date_input(
             "Dates",
-            (),
+            [],
             min_value=min(days[0], date(2000, 1, 1)),
             max_value=max(days[1], today),
             format="YYYY-MM-DD",

@@ -50,7 +50,6 @@ def show(folder: Path) -> None:
     pages = [
         st.Page(folder / f"{name}.py", title=f"{_title(name)} · dilog", default=name == "overview")
         for name in PAGES
-        if (folder / f"{name}.py").exists()
     ]
     page = st.navigation(pages, position="hidden")
     name = st.session_state[PAGE] = page.url_path or "overview"

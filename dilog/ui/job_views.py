@@ -35,8 +35,9 @@ def all_jobs(history: History) -> None:
 def place_of(history: History, name: str) -> tuple[str, str | None]:
     """The system and workspace of the job in the URL. The page ends unless there is just one."""
     known, tool, workspace = history.find_jobs(name), ui.param("tool"), ui.param("in")
-    if tool:
-        known = known.filter(pl.col("workspace").eq_missing(workspace), system=tool)
+    known = known.filter(system=tool) if tool else known
+    if workspace or (tool and known["workspace"].has_nulls()):
+        known = known.filter(pl.col("workspace").eq_missing(workspace))
     if known.is_empty():
         ui.empty(f"There is no job named {name} here.", ui.link("See all jobs", ui.url("job")))
     if known.height > 1:

@@ -45,6 +45,11 @@ def studio_url(run: Row) -> str | None:
     return f"{_STUDIO}{quote(run['run_id'], safe='')}?{urlencode({'factory': resource})}"
 
 
+def _studio_link(run: Row) -> list[Part]:
+    href = studio_url(run)
+    return [" · ", tag("a", "Open in ADF Studio ↗", href=href, target="_blank")] if href else []
+
+
 def heading(history: History, run: pl.DataFrame) -> None:
     """The run's job and status, with links to what is near it."""
     row, text = run.row(0, named=True), readable(run, ui.timezone()).row(0, named=True)
@@ -57,9 +62,7 @@ def heading(history: History, run: pl.DataFrame) -> None:
             "timeline", to=(end + timedelta(hours=2)).isoformat(), window="6h", job=None
         )
         parts += [" · ", ui.link("What else ran then", around)]
-    if studio := studio_url(row):
-        parts += [" · ", tag("a", "Open in ADF Studio ↗", href=studio, target="_blank")]
-    ui.note(*parts)
+    ui.note(*parts, *_studio_link(row))
 
 
 def outcome(tree: pl.DataFrame) -> None:
@@ -101,7 +104,7 @@ def _sentence(run: Row) -> list[Part]:
         "running": "is still running",
         "queued": "is waiting to run",
     }.get(run["status"], "has no outcome in these logs")
-    return [start, ending, *([", at the step ", failed_step] if failed_step else []), "."]
+    return [start, ending, ", at the step " if failed_step else None, failed_step, "."]
 
 
 def _error(run: Row) -> None:
@@ -116,11 +119,13 @@ def details(run: pl.DataFrame, told_error: str | None) -> None:
         show(tag("h2", "Details", id="details"))
     else:
         show(tag("h2", f"Step {row['step']}", id="details"))
-        called = ui.link("Its history as a job", ui.job_url({**row, "job": row["name"]}))
-        ui.note(
-            ui.link("Back to the whole run", ui.run_url(row, "root_run_id")),
-            *([" · ", called] if row["is_job"] else []),
-        )
+        parts: list[Part] = [ui.link("Back to the whole run", ui.run_url(row, "root_run_id"))]
+        if row["is_job"]:
+            parts += [
+                " · ",
+                ui.link("Its history as a job", ui.job_url({**row, "job": row["name"]})),
+            ]
+        ui.note(*parts, *_studio_link(row))
         if row["error_message"] not in (None, told_error):
             _error(row)
     facts: dict[str, Part] = {

@@ -89,6 +89,7 @@ class Served:
                 if not self.is_current():
                     revision = self.revision()
                     history = prepared(self._read(progress))
+                    history.store = self.settings.store_path(self.launch.store)
                     history.extent()
                     self._history, self._revision = history, revision
             finally:

@@ -13,12 +13,15 @@ from dilog.model.errors import DilogError
 from dilog.model.secrets import masked_text
 from dilog.model.words import counted, size
 from dilog.readers import FORMATS
+from dilog.readers.batch import UNKNOWN
+from dilog.readers.tables import TABLE_FORMATS
 from dilog.reading import Source, as_source
 from dilog.sources.files import Upload
 from dilog.ui import access, text, visitor
 from dilog.ui.filters import ALL_TIME, when
 from dilog.ui.freshness import ago
 from dilog.ui.links import CARRIED, param, url
+from dilog.ui.mapping import mapping_helper
 from dilog.ui.plots import Figure, figures
 from dilog.ui.served import served
 from dilog.ui.tables import table
@@ -94,6 +97,12 @@ def own_files(history: History) -> None:
             lead("The dashboard now shows your files. ", runs, ".")
             if st.button("Save to the store", icon=":material/save:"):
                 _save()
+    for name in history.problems().filter(reason=UNKNOWN)["file"].unique(maintain_order=True):
+        source = visit.sources.get(name)
+        upload = source.location if source else None
+        if isinstance(upload, Upload) and (mapped := mapping_helper(upload)):
+            visit.keep({**visit.sources, name: mapped})
+            st.rerun()
 
 
 def _save() -> None:
@@ -114,7 +123,9 @@ def recognised(history: History) -> None:
     files = history.files()
     if files.is_empty():
         return
-    titles = pl.col("format").replace({known.name: known.title for known in FORMATS})
+    titles = pl.col("format").replace(
+        {known.name: known.title for known in (*FORMATS, *TABLE_FORMATS)}
+    )
     formats = contents.formats(files).with_columns(titles)
     heading("What was read")
     lead(

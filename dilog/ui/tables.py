@@ -176,10 +176,10 @@ def _heading(name: str, schema: pl.Schema, layout: Layout, style: str | None) ->
     return tag("th", link(text + arrow, href), css=style, aria_sort=order)
 
 
-def pages(page: Page) -> None:
+def pages(page: Page, parameter: str = "page") -> None:
     """Links to the other pages of what a chart shows; `page_number` reads the choice."""
     if page.pages > 1:
-        show(_pager(page, "page"))
+        show(_pager(page, parameter))
 
 
 def _pager(page: Page, parameter: str) -> Html | None:

@@ -80,8 +80,9 @@ def title(*parts: Part) -> None:
 
 
 def heading(*parts: Part) -> None:
-    """The heading of a section."""
-    show(tag("h2", *parts))
+    """The heading of a section. A link can name one that is a single word: `#drift`."""
+    is_word = len(parts) == 1 and isinstance(parts[0], str) and parts[0].isalpha()
+    show(tag("h2", *parts, id=str(parts[0]).lower() if is_word else None))
 
 
 def lead(*parts: Part) -> None:

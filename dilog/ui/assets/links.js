@@ -17,12 +17,23 @@
       return;
     }
     event.preventDefault();
-    const from = location.pathname;
+    const { href: before, pathname: from } = location;
     history.pushState({}, "", href);
     window.dispatchEvent(new PopStateEvent("popstate"));
     if (location.pathname !== from) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
-    if (location.hash) document.getElementById(location.hash.slice(1))?.scrollIntoView({ behavior: "smooth" });
+    isSectionDue = Boolean(location.hash);
+    if (location.href === before) showSection();
   }, true);
+
+  // A section that a link names exists only once the page has been drawn.
+  let isSectionDue = Boolean(location.hash);
+  const showSection = () => {
+    if (isSectionDue) document.getElementById(location.hash.slice(1))?.scrollIntoView();
+    isSectionDue = false;
+  };
+  new MutationObserver(([{ target }]) => {
+    if (target.dataset.testScriptState === "notRunning") setTimeout(showSection, 200);
+  }).observe(document.body, { subtree: true, attributeFilter: ["data-test-script-state"] });
 
   document.addEventListener("mouseover", (event) => {
     if (linkOfMark(event.target)) event.target.style.cursor = "pointer";

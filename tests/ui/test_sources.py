@@ -1,0 +1,95 @@
+"""Getting runs in: first use, dropped files, and the store behind a running server."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+import dilog
+from tests.support import SAMPLES, needs_samples
+from tests.ui import adf_logs
+
+
+def holdings(visitor):
+    """The table of what the files hold, as {level: {heading: count}}."""
+    table = visitor.main.locator("table", has_text="They hold")
+    headings = table.locator("th").all_inner_texts()[1:]
+    rows = (row.locator("td").all_inner_texts() for row in table.locator("tbody tr").all())
+    return {level: dict(zip(headings, map(int, counts), strict=True)) for level, *counts in rows}
+
+
+@needs_samples
+@pytest.mark.parametrize("name", ["adf/diagnostic_oneline.json", "adf/diagnostic_pretty.json"])
+def test_a_real_capture_dropped_on_the_page_gives_the_expected_counts(demo, name):
+    expected = json.loads((SAMPLES / "expected.json").read_text())[name]
+    demo.open("sources").drop(SAMPLES / name)
+    assert f"{expected['records']} records from 1 file" in demo.text
+    runs, steps = holdings(demo).values()
+    assert runs == {
+        "In all": expected["pipeline_runs"],
+        "Failed": expected["pipeline_failed"],
+        "Unfinished": expected["pipeline_unfinished"],
+        "Reruns": expected["pipeline_reruns"],
+        "Known only by their steps": expected["runs_seen_only_via_activities"],
+    }
+    assert [steps["In all"], steps["Failed"], steps["Unfinished"]] == [
+        expected[f"activity_{figure}"] for figure in ("runs", "failed", "unfinished")
+    ]
+
+
+def test_a_dropped_file_shows_its_runs_to_its_uploader_only(demo, visit, demo_url, tmp_path):
+    other = visit(demo_url).open("runs")
+    # Data Factory gives every blob the same name.
+    first = adf_logs.write(tmp_path / "a" / "PT1H.json", adf_logs.run("private-load"))
+    second = adf_logs.write(
+        tmp_path / "b" / "PT1H.json", adf_logs.run("private-load", 1, error="No")
+    )
+    with second.open("a") as file:
+        file.write('{"time": "cut off\n')
+    demo.open().menu("Sources").drop(first, second)
+    assert holdings(demo)["Runs"]["Failed"] == 1
+    expect(demo.main.locator("tr", has_text="error")).to_contain_text("PT1H (2).json")
+    demo.click("See their 2 runs")
+    assert demo.main.locator("tbody tr", has_text="private-load").count() == 2
+
+    for page in ("Overview", "Jobs", "Logs", "Sources"):
+        assert "private-load" not in other.menu(page).text
+        assert "PT1H (2)" not in other.text
+    assert "No runs match" in other.open("runs?since=all&q=private-load").text
+
+    demo.click(demo.page.get_by_role("button", name="Close them"))
+    assert "private-load" not in demo.text
+
+
+def test_from_first_use_to_a_store_that_keeps_itself_current(serve, visit, tmp_path):
+    url = serve()
+    visitor = visit(url).open("runs")
+    assert "No runs yet" in visitor.text
+
+    (tmp_path / "notes.txt").write_text("Remember the milk.\n")
+    assert "What was not read" in visitor.drop(tmp_path / "notes.txt").text
+    visitor.drop(adf_logs.write(tmp_path / "up.json", adf_logs.run("uploaded")))
+    assert "uploaded" in visitor.text
+    assert not (tmp_path / ".dilog").exists()
+
+    visitor.menu("Sources").click(visitor.main.get_by_role("button", name="Save to the store"))
+    colleague = visit(url).open("runs")
+    assert "uploaded" in colleague.text
+    assert "Store loaded just now" in colleague.page.get_by_test_id("stSidebar").inner_text()
+
+    adf_logs.write(tmp_path / "logs" / "1.json", adf_logs.run("loaded-elsewhere"))
+    dilog.Store().load(tmp_path / "logs")
+    expect(colleague.main.locator("table")).to_contain_text("loaded-elsewhere")
+
+    adf_logs.write(tmp_path / "logs" / "2.json", adf_logs.run("refreshed"))
+    colleague.page.get_by_role("button", name="Refresh").click()
+    expect(colleague.main.locator("table")).to_contain_text("refreshed")
+
+
+def test_a_typed_folder_is_read_and_a_wrong_one_is_explained(demo, tmp_path):
+    adf_logs.write(tmp_path / "logs" / "1.json", adf_logs.run("typed"))
+    field = demo.open("sources").main.get_by_role("textbox", name="Or read a folder")
+    for folder, outcome in (("nowhere", "nowhere"), ("logs", "See their 1 run")):
+        field.fill(str(tmp_path / folder))
+        field.press("Enter")
+        expect(demo.main.locator(".notice, .lead").first).to_contain_text(outcome)
