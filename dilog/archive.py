@@ -21,6 +21,7 @@ from dilog.store import cleanup, ledger, verify
 from dilog.store.cleanup import Removal
 from dilog.store.manifest import MANIFEST, VERSION, Manifest
 from dilog.store.snapshot import Snapshot
+from dilog.store.unreadable import Unreadable
 from dilog.store.writer import GRACE_S, writing
 
 if TYPE_CHECKING:
@@ -89,10 +90,17 @@ class Store:
         tables = Tables(
             runs=store.runs(),
             lines=store.scan("lines").drop("chunk"),
-            problems=ledger.problems(store.scan("ledger"), store.scan("attempts")),
+            problems=pl.concat(
+                [
+                    ledger.problems(store.scan("ledger"), store.scan("attempts")),
+                    Unreadable(self.path).problems(),
+                ]
+            ),
             files=ledger.files(store.scan("ledger")),
         )
-        return History(tables, self.settings)
+        history = History(tables, self.settings)
+        history.store = self.path
+        return history
 
     def load(
         self,
@@ -224,5 +232,5 @@ class Store:
                     "The store has changed meanwhile, so nothing was removed. Try again."
                 )
             removal.apply(writer)
-            writer.commit(grace_s=GRACE_S if grace else -GRACE_S)
+            writer.commit(grace_s=GRACE_S if grace else 0)
         return removal

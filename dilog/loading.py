@@ -15,10 +15,11 @@ from dilog.model.words import counted, unfetched
 from dilog.planning import Plan, Request, plan, readers_of, spelled
 from dilog.reading import Progress, Result, read_all
 from dilog.sources.dates import last_day, start_of
+from dilog.sources.listing import is_database
 from dilog.store import sources
 from dilog.store.entries import Arrival, Entries
 from dilog.store.ledger import ATTEMPTS
-from dilog.store.writer import Writer
+from dilog.store.writer import GRACE_S, INTAKE_GRACE_S, Writer
 
 COMMIT_OBSERVATIONS, COMMIT_EVERY_S = 200_000, 20
 
@@ -161,19 +162,19 @@ class _Load:
         self._report.failed_attempts += 1
 
     def _end(self) -> None:
-        """The next refresh may skip the dates that this load has seen in full."""
+        """The next refresh may skip the dates or rows that this load has seen in full."""
         manifest = self._writer.manifest
         manifest.checked_at = datetime.now(UTC).isoformat()
         for listed in self._plan.listed:
             urls = [file.url for file in listed.files]
             is_narrowed = self._request.is_refresh and self._request.since
-            newest = max(
-                filter(None, (last_day(url.replace("\\", "/")) for url in urls)), default=None
-            )
-            if listed.how and newest and not is_narrowed and self._unfetched.isdisjoint(urls):
-                manifest.sources[listed.name]["complete_to"] = min(
-                    start_of(newest), self._started
-                ).isoformat()
+            if not (listed.how and urls) or is_narrowed or not self._unfetched.isdisjoint(urls):
+                continue
+            source = manifest.sources[listed.name]
+            if is_database(listed.name):
+                source["resume"] = {"at": listed.files[-1].version, "reading": listed.reading}
+            elif newest := max(last_day(url.replace("\\", "/")) or "" for url in urls):
+                source["complete_to"] = min(start_of(newest), self._started).isoformat()
 
     def _commit(self) -> None:
         manifest = self._writer.manifest
@@ -182,7 +183,7 @@ class _Load:
         self._entries.flush()
         self._writer.append("attempts", without_secrets(pl.DataFrame(self._attempts, ATTEMPTS)))
         self._attempts = []
-        self._writer.commit()
+        self._writer.commit(grace_s=INTAKE_GRACE_S if self._request.is_intake else GRACE_S)
 
 
 def _by_origin(

@@ -19,6 +19,7 @@ from dilog.reading import AnySource, Source, Task, as_source, configured_sources
 from dilog.settings import Settings
 from dilog.sources.dates import last_day
 from dilog.sources.files import File, Upload
+from dilog.sources.listing import is_database
 from dilog.store import ledger
 from dilog.store.entries import Entry
 from dilog.store.snapshot import Snapshot
@@ -54,6 +55,11 @@ class Listed:
 
     files: list[File] = field(default_factory=list)
     fault: str | None = None
+
+    @property
+    def reading(self) -> str:
+        """Changes with anything that could make its files read differently."""
+        return spelled(self.source.options) + readers_of(())
 
 
 @dataclass
@@ -149,19 +155,30 @@ def _name(source: Source) -> str:
 def _listed(store: Snapshot, request: Request, given: AnySource) -> Listed:
     source, how = _source(store, request, given)
     name = _name(source)
-    listed = Listed(name, source, how if name == source.location else None)
+    listed = Listed(name, source, how if name == source.location or is_database(name) else None)
     starts = [request.since]
     if request.is_refresh and not request.is_full and name in store.manifest.sources:
         is_same = how == how_given(store.manifest, name)
         complete_to = store.manifest.sources[name]["complete_to"] if is_same else None
         starts += [datetime.fromisoformat(start) for start in (how["since"], complete_to) if start]
     try:
-        listed.files = source.files(max(filter(None, starts), default=None))
+        listed.files = source.files(
+            max(filter(None, starts), default=None), _resume(store, request, listed)
+        )
     except DilogError as error:
         if not request.is_refresh:
             raise
         listed.fault = str(error).removeprefix(f"{name}: ")
     return listed
+
+
+def _resume(store: Snapshot, request: Request, listed: Listed) -> str | None:
+    """Where to go on in a database table, unless its earlier rows have to be read again."""
+    reached = store.manifest.sources.get(listed.name, {}).get("resume")
+    if not reached or request.is_full or reached["reading"] != listed.reading:
+        return None
+    struck = store.scan("ledger").filter(~ledger.is_kept, source=listed.name)
+    return str(reached["at"]) if request.is_refresh or struck.head(1).collect().is_empty() else None
 
 
 def _entries(store: Snapshot, urls: list[str]) -> tuple[dict[str, Entry], dict[str, Entry]]:

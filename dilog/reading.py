@@ -37,9 +37,9 @@ class Source:
     storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """Passed to fsspec, and never stored."""
 
-    def files(self, since: datetime | None = None) -> list[File]:
-        """What the source holds now."""
-        return list_files(self.location, since, self.storage_options)
+    def files(self, since: datetime | None = None, resume: str | None = None) -> list[File]:
+        """What the source holds now; for a database, what it holds beyond `resume`."""
+        return list_files(self.location, since, self.storage_options, resume=resume)
 
 
 AnySource = str | os.PathLike[str] | Upload | Source
@@ -69,7 +69,10 @@ def configured_sources(settings: Settings) -> list[Source]:
         options = dict(entry) if isinstance(entry, dict) else {"path": entry}
         if not isinstance(path := options.pop("path", None), str):
             raise settings.error("each of the sources needs a path.")
-        location = path if is_url(path) else absolute(str(settings.resolve(path)))
+        database, sqlite, rest = (
+            path.partition(":///") if path.startswith("sqlite") else ("", "", path)
+        )
+        location = rest if is_url(rest) else absolute(f"{database}{sqlite}{settings.resolve(rest)}")
         storage = options.pop("storage_options", {})
         sources.append(Source(location, Options.of(settings.values).changed(options), storage))
     return sources

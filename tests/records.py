@@ -97,7 +97,7 @@ def adf_pipeline(name, seconds, status="Succeeded", **fields):
     time = at(seconds).isoformat().replace("+00:00", "Z")
     return {
         "time": time,
-        "resourceId": "/SUBSCRIPTIONS/S/RESOURCEGROUPS/G/PROVIDERS/MICROSOFT.DATAFACTORY/FACTORIES/F",
+        "resourceId": "/SUBSCRIPTIONS/S/PROVIDERS/MICROSOFT.DATAFACTORY/FACTORIES/F",
         "category": "PipelineRuns",
         "level": "Informational",
         "operationName": f"ingest - {status}",

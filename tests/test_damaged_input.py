@@ -43,7 +43,7 @@ def test_a_malformed_line_costs_only_itself(logs, number, bad):
     (logs / "bad.log").write_bytes(b"\n".join(lines))
     history = dilog.scan(logs)
     assert [(file, line, severity) for file, line, _, severity in problems(history)] == [
-        ("bad.log", number, "error")
+        ("bad.log", number, "error" if bad.strip(b"\0") else "warning")  # zeros hold no record
     ]
     assert history.logs().height == len(LINES) + 31
 

@@ -8,7 +8,17 @@ import polars as pl
 from dilog.model.errors import DilogError
 from dilog.model.schema import KEY, happened_at
 
-EXACT = ("system", "workspace", "environment", "application", "status", "kind", "item", "trigger")
+EXACT = (
+    "system",
+    "workspace",
+    "environment",
+    "application",
+    "status",
+    "kind",
+    "item",
+    "trigger",
+    "failed_step",
+)
 _SEARCHED = (
     *("job", "step", "item", "run_id", "run_name", "failed_step", "error_code", "error_message"),
     *("source", "target", "trigger", "message"),
@@ -30,6 +40,7 @@ class Filters:
     kind: tuple[str, ...] = ()
     item: tuple[str, ...] = ()
     trigger: tuple[str, ...] = ()
+    failed_step: tuple[str, ...] = ()
     search: str | None = None
     min_duration_s: float | None = None
     max_duration_s: float | None = None

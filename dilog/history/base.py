@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 import polars as pl
 
 from dilog.analysis import standing
-from dilog.analysis.search import EXACT, Filters
+from dilog.analysis.search import EXACT, Filters, find_run
 from dilog.model.errors import DilogError
 from dilog.model.items import with_items
 from dilog.model.moments import Moment, moment, span
@@ -143,6 +143,11 @@ class HistoryBase:
     def _shown(self, rows: pl.DataFrame, time: pl.Expr | None = None) -> pl.DataFrame:
         """The rows of an analysis that the filters let through."""
         return self.filters.apply(rows.lazy(), time).collect()
+
+    def _tree(self, run_id: str) -> pl.DataFrame:
+        """One run and its steps. Of the filters, only those that tell equal ids apart apply."""
+        place = Filters(system=self.filters.system, workspace=self.filters.workspace)
+        return find_run(place.apply(self.table), run_id)
 
     def _fresh(self) -> Self:
         view = copy.copy(self)

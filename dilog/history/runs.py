@@ -5,7 +5,7 @@ from typing import Literal, overload
 import polars as pl
 
 from dilog.analysis import totals
-from dilog.analysis.search import Filters, find_run, newest_first, select_lines, select_runs
+from dilog.analysis.search import newest_first, select_lines, select_runs
 from dilog.history.base import HistoryBase
 from dilog.model.family import BROKEN_LINK
 from dilog.model.schema import KEY, PROBLEMS, complete, happened_at
@@ -25,8 +25,7 @@ class RunQuestions(HistoryBase):
 
     def run(self, run_id: str) -> pl.DataFrame:
         """One run, then its steps in tree order. The start of an id is enough."""
-        place = Filters(system=self.filters.system, workspace=self.filters.workspace)
-        return find_run(place.apply(self.table), run_id)
+        return self._tree(run_id)
 
     @overload
     def logs(

@@ -36,7 +36,12 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 def label(column: str) -> str:
     """A column's heading: `duration_s` reads `Duration`, `started_at` reads `Started`."""
     words = column.removesuffix("_s").removesuffix("_at").removesuffix("_pct").replace("_", " ")
-    return {"work": "Step time", "error message": "Error"}.get(words, words.capitalize())
+    return {
+        "work": "Step time",
+        "error message": "Error",
+        "share rate": "Share",
+        "overhead rate": "Overhead",
+    }.get(words, words.capitalize())
 
 
 def problem(file: str, line: int | None, reason: str) -> str:

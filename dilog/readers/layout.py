@@ -107,7 +107,7 @@ class Layout:
             taken = np.arange(len(ends) - 1)
             others = []
         else:
-            ends = np.flatnonzero(np.frombuffer(piece, np.uint8)[marks] == ord("\n"))
+            ends = np.flatnonzero(np.frombuffer(piece, np.uint8).take(marks) == ord("\n"))
             taken = np.flatnonzero(np.diff(ends) == self.marks)
             taken = taken[self._fit(piece, marks, ends[taken])]
             bounds = np.concatenate([[-1], taken, [len(ends) - 1]])

@@ -1,5 +1,7 @@
 """OCI Data Integration service logs. Every fact about a run is in the text of a message."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from dilog.model.fold import distinct
@@ -31,6 +33,7 @@ KINDS = {
 
 _STATUS_LINES = ["NOT_STARTED", *(word.upper() for word in STATUSES)]
 _CREATED = "TaskRun Created. Details: Task Key: "
+_FRAME = r" on (?:TaskRun|TASK) [^ /]+(?:/[^ /]+)*$"
 _PARAMETER = "Parameter Name= "
 _FIGURES = {
     "rows_inserted": "SYS.NO_OF_INSERTS",
@@ -40,6 +43,12 @@ _FIGURES = {
     "bytes_read": "SYS.DATA_READ",
     "bytes_written": "SYS.DATA_WRITTEN",
 }
+_PARAMETERS = (
+    "SYS.PARENT_TASK_RUN_KEY",
+    "SYS.PARENT_TASK_RUN_NAME",
+    "SYS.TASK_RUN_NAME",
+    "SYS.RETRY_ATTEMPT",
+)
 _TIMES = {"started_at": "SYS.START_TIME_TIMESTAMP", "ended_at": "SYS.END_TIME_TIMESTAMP"}
 
 _text, _key, _value, _time = pl.col("text"), pl.col("key"), pl.col("value"), pl.col("time")
@@ -47,7 +56,8 @@ _text, _key, _value, _time = pl.col("text"), pl.col("key"), pl.col("value"), pl.
 
 def task_name(run_name: pl.Expr) -> pl.Expr:
     """The design name in a default run name, `<task>_<epoch ms>_<digits>`."""
-    return run_name.str.extract(r"^(.+)_\d{13}_\d+$")
+    is_default = run_name.str.contains(r"._[0-9]{13}_[0-9]+$")
+    return pl.when(is_default).then(run_name.str.replace(r"_[0-9]{13}_[0-9]+$", ""))
 
 
 def _recognises(record: Record) -> bool:
@@ -70,8 +80,8 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         },
     )
     lines = _classified(_framed(records))
-    parameters = _pairs(lines, "is_parameter", _text.str.slice(len(_PARAMETER)), " ; Value=")
-    outputs = _pairs(lines, "is_output", _text, " =")
+    parameters = _pairs(lines, "is_parameter", len(_PARAMETER), b" ; Value=")
+    outputs = _pairs(lines, "is_output", 0, b" =")
     started = _parameters(parameters)
     return Parsed(
         observations=[
@@ -100,24 +110,27 @@ def _framed(records: pl.DataFrame) -> pl.DataFrame:
         text=message.slice(dash + 3).cast(pl.String),
         level=_unless("NA", pl.col("logLevel")),
     )
-    head, ids = pl.col("head"), pl.col("path").str.split("/")
+    head, ids = pl.col("head"), pl.col("ids")
     # Lines far outnumber runs, so the slow part is done once for each distinct head.
     is_first, head_number = distinct(records.select(head))
     heads = (
         records.select(head.filter(is_first).cast(pl.String))
-        .select(
-            path=pl.when(head.str.contains(r" on (?:TaskRun|TASK) [^ /]+(?:/[^ /]+)*$")).then(
-                head.str.split(" ").list.last()
-            ),
-            is_task_run=head.str.contains(" on TaskRun ", literal=True),
-            submitted=head.str.extract(r"^ACTION: (\w+)-TASK-RUN"),
-        )
-        .with_columns(run_id=ids.list.last(), parent_run_id=ids.list.get(-2, null_on_oob=True))
+        .with_columns(path=pl.when(head.str.contains(_FRAME)).then(head.str.split(" ").list.last()))
+        .with_columns(ids=pl.col("path").str.split("/"))
         .with_row_index("run")
-        .with_columns(
-            run=pl.when(pl.col("path").is_not_null()).then(pl.col("run").min().over("run_id")),
-            is_task_run=pl.col("is_task_run") & pl.col("path").is_not_null(),
+        .select(
+            "run",
+            "path",
+            run_id=ids.list.last(),
+            parent_run_id=ids.list.get(-2, null_on_oob=True),
+            is_task_run=head.str.contains(" on TaskRun ", literal=True) & ids.is_not_null(),
             is_nested=ids.list.len() > 2,
+            submitted=pl.when(head.str.starts_with("ACTION: "))
+            .then(head)
+            .str.extract(r"(\w+)-TASK-RUN"),
+        )
+        .with_columns(
+            run=pl.when(pl.col("path").is_not_null()).then(pl.col("run").min().over("run_id"))
         )
     )
     lines = records.hstack(heads[head_number])
@@ -172,46 +185,51 @@ def _spans(lines: pl.DataFrame) -> pl.DataFrame:
 def _events(lines: pl.DataFrame) -> pl.DataFrame:
     """Lines that stand for themselves: creation, a status, a submission, an error."""
     is_error = (pl.col("level") == "ERROR") & ~pl.any_horizontal("has_fact", "is_status")
-    created = pl.when("is_created").then(_text.str.strip_prefix(_CREATED))
-    task = created.str.splitn(" Task Name: ", 2).struct
+    flags = ("is_created", "is_status", "is_error")
+    created = pl.when("is_created").then(_text).str.strip_prefix(_CREATED)
     word = pl.when("is_status").then(_text)
-    events = lines.select(
-        "file",
-        "run_id",
-        "time",
-        "text",
-        "submitted",
-        "is_created",
-        "is_status",
-        "is_task_run",
-        is_error=is_error,
-    ).filter(
-        pl.any_horizontal("is_created", "is_status", "is_error", pl.col("submitted").is_not_null()),
-        pl.col("run_id").is_not_null(),
-    )
-    return events.select(
-        "file",
-        "run_id",
-        observed_at="time",
-        mention=~pl.col("is_task_run"),
-        task_key=_unless("null", task[0]),
-        name=_unless("null", task[1]),
-        kind=pl.col("submitted").replace(KINDS),
-        status=pl.when("is_created")
-        .then(pl.lit("running", STATUS))
-        .otherwise(status(word, STATUSES)),
-        source_status=word,
-        error_hint=pl.when("is_error").then(_text),
+    return (
+        lines.with_columns(is_error=is_error)
+        .select("file", "run_id", "time", "text", "submitted", "is_task_run", *flags)
+        .filter(pl.any_horizontal(*flags, pl.col("submitted").is_not_null()))
+        .drop_nulls("run_id")
+        .with_columns(
+            created.str.splitn(" Task Name: ", 2)
+            .struct.rename_fields(["task", "name"])
+            .struct.unnest()
+        )
+        .select(
+            "file",
+            "run_id",
+            observed_at="time",
+            mention=~pl.col("is_task_run"),
+            task_key=_unless("null", pl.col("task")),
+            name=_unless("null", pl.col("name")),
+            kind=pl.col("submitted").replace(KINDS),
+            status=pl.when("is_created")
+            .then(pl.lit("running", STATUS))
+            .otherwise(status(word, STATUSES)),
+            source_status=word,
+            error_hint=pl.when("is_error").then(_text),
+        )
     )
 
 
-def _pairs(lines: pl.DataFrame, which: str, text: pl.Expr, separator: str) -> pl.DataFrame:
-    pair = text.str.splitn(separator, 2).struct.rename_fields(["key", "value"])
+def _pairs(lines: pl.DataFrame, which: str, skip: int, separator: bytes) -> pl.DataFrame:
+    """Split `text` of the lines that have the flag `which` into `key` and `value`."""
+    whole, at = pl.col("text").bin, pl.col("at")
     return (
         lines.select("file", "line", "run", "run_id", "parent_run_id", "text", "time")
         .filter(lines[which])
-        .with_columns(pair.struct.unnest(), observed_at=_time.dt.truncate("1s"))
-        .with_columns(value=_unless("null", _value.str.strip_prefix(" ")))
+        .with_columns(
+            text=_text.cast(pl.Binary).bin.slice(skip), observed_at=_time.dt.truncate("1s")
+        )
+        .with_columns(at=whole.find(separator))
+        .with_columns(
+            key=pl.coalesce(whole.head(at), _text).cast(pl.String) + "",
+            value=whole.slice(at + len(separator)).cast(pl.String).str.strip_prefix(" "),
+        )
+        .with_columns(value=_unless("null", _value))
     )
 
 
@@ -236,41 +254,48 @@ def _gathered(pairs: pl.DataFrame, *apart: str) -> pl.DataFrame:
     return maps(_value.fill_null("").rank("dense").over(*group, "key").alias("variant"))
 
 
-def _get(key: str) -> pl.Expr:
-    return pl.col("values").map.get(key)
+def _looked_up(gathered: pl.DataFrame, pairs: pl.DataFrame, keys: Iterable[str]) -> pl.DataFrame:
+    """Add a column for each key. Looking in every map is slow, so absent keys are spared it."""
+    present = set(pairs["key"].unique())
+    return gathered.with_columns(
+        (pl.col("values").map.get(key) if key in present else pl.lit(None, pl.String)).alias(key)
+        for key in keys
+    )
 
 
 def _parameters(pairs: pl.DataFrame) -> pl.DataFrame:
-    named_parent = pl.when(_get("SYS.PARENT_TASK_RUN_KEY") != pl.col("run_id"))
-    return _gathered(pairs).select(
+    parent, parent_name, run_name, retry = map(pl.col, _PARAMETERS)
+    return _looked_up(_gathered(pairs), pairs, _PARAMETERS).select(
         "file",
         "run_id",
         "observed_at",
         exactness=1,  # a name cut from the run name yields to the logged one
         parent_run_id=pl.coalesce(
-            "parent_run_id", named_parent.then(_get("SYS.PARENT_TASK_RUN_KEY"))
+            "parent_run_id", pl.when(parent != pl.col("run_id")).then(parent)
         ),
-        parent_name=_get("SYS.PARENT_TASK_RUN_NAME"),
-        run_name=_get("SYS.TASK_RUN_NAME"),
-        name=task_name(_get("SYS.TASK_RUN_NAME")),
-        attempt=count(_get("SYS.RETRY_ATTEMPT")) + 1,
+        parent_name=parent_name,
+        run_name=run_name,
+        name=task_name(run_name),
+        attempt=count(retry) + 1,
         parameters="values",
     )
 
 
 def _outputs(pairs: pl.DataFrame) -> pl.DataFrame:
     is_interim = ~status(pl.when(_key == "SYS.STATUS").then(_value), STATUSES).is_in(FINAL)
-    return _gathered(pairs.with_columns(final=~is_interim.fill_null(False)), "final").select(
+    gathered = _gathered(pairs.with_columns(final=~is_interim.fill_null(False)), "final")
+    keys = ("SYS.STATUS", "SYS.DURATION", "SYS.ERROR_MESSAGE", *_TIMES.values(), *_FIGURES.values())
+    return _looked_up(gathered, pairs, keys).select(
         "file",
         "run_id",
         "observed_at",
         "final",
-        status=status(_get("SYS.STATUS"), STATUSES),
-        source_status=_get("SYS.STATUS"),
-        **{column: instant(_get(key)) for column, key in _TIMES.items()},
-        duration_s=number(_get("SYS.DURATION")) / 1000,
-        **{column: count(_get(key)) for column, key in _FIGURES.items()},
-        error_message=filled(_get("SYS.ERROR_MESSAGE")),
+        status=status(pl.col("SYS.STATUS"), STATUSES),
+        source_status="SYS.STATUS",
+        **{column: instant(pl.col(key)) for column, key in _TIMES.items()},
+        duration_s=number(pl.col("SYS.DURATION")) / 1000,
+        **{column: count(pl.col(key)) for column, key in _FIGURES.items()},
+        error_message=filled(pl.col("SYS.ERROR_MESSAGE")),
         outputs="values",
     )
 

@@ -11,6 +11,7 @@ from dilog.model.words import counted
 from dilog.store import ledger, sources
 from dilog.store.manifest import TABLES
 from dilog.store.snapshot import Snapshot
+from dilog.store.unreadable import Unreadable
 from dilog.store.writer import Writer
 
 _LINES = ("lines", "shelved-lines")
@@ -127,6 +128,7 @@ def everything(store: Snapshot) -> Removal:
     def apply(writer: Writer) -> None:
         writer.manifest.parts = {table: [] for table in TABLES}
         writer.manifest.sources, writer.manifest.checked_at = {}, None
+        Unreadable(writer.folder).path.unlink(missing_ok=True)
 
     rows = {
         table: sum(part.rows for part in parts) for table, parts in store.manifest.parts.items()

@@ -11,12 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dilog.model.schema import LINES, OBSERVATIONS, RUNS, Schema, happened_at
+from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at
 from dilog.model.status import STATUS
 from dilog.store.ledger import ATTEMPTS, LEDGER
 from dilog.store.manifest import PARTS, Part, write_durably
 
-LINKS = ("run_id", "parent_run_id", "called_by")
 _CHUNK: Schema = {"chunk": pl.Int64()}
 SCHEMAS: dict[str, Schema] = {
     "ledger": LEDGER,

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from dilog.model.rollup import RUN_ORDER, run_table
+from dilog.model.schema import LINKS
 from dilog.store import parts
 from dilog.store.manifest import Part
-from dilog.store.parts import LINKS
 from dilog.store.snapshot import Snapshot
 
 

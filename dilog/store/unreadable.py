@@ -25,18 +25,21 @@ class Unreadable:
         self._known: set[int] = set()
         self._size = 0
 
-    def keep(self, messages: Sequence[tuple[str, str, str]]) -> None:
-        """Add messages, each as its queue, the reason and its text. Durable when this returns."""
+    def keep(self, messages: Sequence[tuple[str, str, bytes]]) -> None:
+        """Add messages, each as its queue, the reason and its body. Durable when this returns."""
         if not messages:
             return
-        queues, reasons, texts = (pl.Series(column) for column in zip(*messages, strict=True))
+        queues, reasons, bodies = zip(*messages, strict=True)
+        # Without its zero bytes UTF-16 is plain enough for its secrets to be found.
+        texts = pl.Series([b.replace(b"\0", b"").decode(errors="backslashreplace") for b in bodies])
+        rows = zip(queues, masked(pl.Series(reasons)), masked(texts), strict=True)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self.path.with_suffix(".lock")), self.path.open("a+b") as file:
             if file.seek(0, os.SEEK_END) != self._size:  # another consumer or a person wrote to it
                 self._known = {hash(entry.get("payload")) for _, entry in self._entries()}
             file.seek(max(file.tell() - 1, 0))
             lines = [] if file.read() in (b"", b"\n") else [b"\n"]  # after a write that was cut off
-            for queue, reason, text in zip(queues, masked(reasons), masked(texts), strict=True):
+            for queue, reason, text in rows:
                 if hash(text) not in self._known:
                     self._known.add(hash(text))
                     entry = {"at": datetime.now(UTC), "queue": queue, "reason": reason}

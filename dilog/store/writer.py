@@ -19,6 +19,9 @@ from dilog.store.snapshot import RUN_TABLE, Snapshot
 GRACE_S = 24 * 3600
 """How long a superseded part stays on disk, for readers that still have the old manifest."""
 
+INTAKE_GRACE_S = 300
+"""Intake commits every few seconds, and a day of its superseded parts would be 100,000 files."""
+
 _MERGE_FROM = 8
 
 
@@ -108,13 +111,14 @@ class Writer(Snapshot):
         for table in TABLES:
             self._compact(table)
         current = _files(self.manifest)
+        retired = time.time() - GRACE_S + grace_s  # a part goes when its time is GRACE_S ago
         for file in self._committed - current:
             with suppress(FileNotFoundError):
-                os.utime(self.folder / file)  # its grace period starts now
+                os.utime(self.folder / file, (retired, retired))
         if current != self._committed:
             self.manifest.revision += 1
         self.manifest.write(self.folder)
-        self._sweep(current, self._committed, grace_s)
+        self._sweep(current, self._committed, GRACE_S if grace_s > 0 else -GRACE_S)
         self._committed = current
 
     def _compact(self, table: str) -> None:

@@ -140,7 +140,8 @@ def test_a_called_pipeline_is_a_job_of_its_own(tmp_path):
 
 def test_settings_name_workspaces_and_set_the_display_zone(tmp_path):
     (tmp_path / "dilog.toml").write_text(
-        f'display_timezone = "Asia/Tokyo"\nitem_parameters = ["p"]\n[workspaces."{WORKSPACE}"]\nname = "sales"\nenvironment = "prod"\n'
+        f'display_timezone = "Asia/Tokyo"\nitem_parameters = ["p"]\n'
+        f'[workspaces."{WORKSPACE}"]\nname = "sales"\nenvironment = "prod"\n'
     )
     shown = cli(
         "runs", "logs", "--environment", "prod", "--workspace", "sales", "--item", "1"

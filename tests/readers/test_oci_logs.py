@@ -59,7 +59,7 @@ def test_every_parameter_and_output_is_kept_whatever_its_text():
 def test_other_messages_stay_as_log_lines_and_make_no_run():
     messages = [
         f"Code Execution on TASK {key('t')} - BEGIN",
-        f"Code Execution on TASK {key('t')} - Successfully finished step validation with response X(a = b",
+        f"Code Execution on TASK {key('t')} - Successfully finished with response X(a = b",
         f"Execution on TASK {key('t')} - Started execution on the cluster",
         f"Execution on TASK {key('lost')} - Started execution on the cluster",
         f"ACTION: SQL_TASK-TASK-RUN- Submit on TASK {key('t')} - SUCCESS",
@@ -247,11 +247,12 @@ with facts as (
            regexp_extract(data.message, 'Task Name: (.*)', 1) as created,
            regexp_extract(data.message, ' - (SYS\.\w+) = (.*)', ['name', 'value']) as output
     from read_json(?, columns = {time: 'timestamp', data: 'struct(message varchar)'})
-    where regexp_matches(data.message, '^EXECUTE on TaskRun \S+ - (TaskRun Created|Parameter Name=|SYS\.\w+ = )')
+    where regexp_matches(
+        data.message, '^EXECUTE on TaskRun \S+ - (TaskRun Created|Parameter Name=|SYS\.\w+ = )')
 ), tasks as (
     select path, max(created) as name, min(time) as first_log, max(time) as last_log,
            min(output.value) filter (output.name = 'SYS.STATUS') as status,
-           min(output.value) filter (output.name = 'SYS.START_TIME_TIMESTAMP')::timestamp as started,
+           min(output.value) filter (output.name = 'SYS.START_TIME_TIMESTAMP')::timestamp started,
            min(output.value) filter (output.name = 'SYS.END_TIME_TIMESTAMP')::timestamp as ended,
            min(output.value) filter (output.name = 'SYS.DURATION')::double / 1000 as seconds,
            min(output.value) filter (output.name = 'SYS.NO_OF_INSERTS')::bigint as inserts,

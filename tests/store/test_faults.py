@@ -1,4 +1,4 @@
-"""Killed, out of space or watched by a reader, a store always opens and the next load completes it."""
+"""Killed or out of space, a store always opens, and the next load completes it."""
 
 import os
 import random
