@@ -74,6 +74,28 @@ class Calendar:
                 counted = self.opens_day
         return Effects(tuple(tables))
 
+    def ordinary(self, steps: Whole) -> Flags:
+        """The runs to judge by, given the columns at which each series steps.
+
+        A history may be too short to show that weekends or month-ends recur. If a job that runs
+        many times a day steps at the very midnight of one, the runs of such days are set aside.
+        """
+        _, weekday, month_edge = self.levels
+        days, width = self.days_back[:, 0] + 1, self.real.shape[1]
+        per_day, ordinary = self.real.sum(1) / days, self.real.copy()
+        rows = np.flatnonzero((per_day >= 3) & (steps[:, 0] < width))
+        distance = np.abs(np.arange(width) - steps[rows, :, None]).min(1)
+        at_midnight = self.opens_day[rows] & (distance <= per_day[rows, None] // 16)
+        is_weekend = weekday[rows] >= 5
+        for is_special, turns, days_to_learn in (
+            (is_weekend, is_weekend != np.roll(is_weekend, 1, axis=1), 22),
+            (month_edge[rows] > 0, month_edge[rows] > MONTH_EDGE_DAYS, 65),
+        ):
+            is_suspect = (at_midnight & turns).any(1) & (days[rows] < days_to_learn)
+            is_suspect &= (ordinary[rows] & ~is_special).sum(1) >= per_day[rows]
+            ordinary[rows] &= ~(is_special & is_suspect[:, None])
+        return ordinary
+
     def _day_means(self, values: Floats) -> Floats:
         days = int(self.days_back.max()) + 1
         cells = self.days_back + days * np.arange(len(values))[:, None]

@@ -19,6 +19,7 @@ from dilog.analysis.drift.regression import (
 
 MAX_CHANGES = 12
 _SHORTEST_LEVEL, _SHORTEST_RAMP = 3, 15
+_SHORT_RAMP = 40
 # A change must lower the deviance by 2 log(runs), Schwarz's price for a size and a place, plus
 # this. Ramps from neighbouring runs are nearly alike, so noise has fewer chances to resemble one.
 _STEP_COST, _RAMP_COST, _LEVELLED_RAMP_COST = 3.0, 0.5, 7.0
@@ -58,7 +59,7 @@ class Changes(Rows):
         starts, ends = (np.take_along_axis(part, order, 1) for part in (starts, ends))
         return type(self)(starts, ends, self.correlation, self.score)
 
-    def keep_better(self, rows: Whole, rivals: Self, margin: float = 1e-3) -> Whole:
+    def keep_better(self, rows: Whole, rivals: Self, margin: float | Floats = 1e-3) -> Whole:
         """Adopt the rivals for these rows where they score better. Returns those rows."""
         wins = rivals.score < self.score[rows] - margin
         for name in ("start", "end", "correlation", "score"):
@@ -68,10 +69,20 @@ class Changes(Rows):
 
 def search(problem: Problem, known: Changes) -> Changes:
     """The best changes that adding, moving and dropping lead to from the known ones."""
-    everything = np.arange(len(problem.values))
     best = _scored(problem, known)[0]
-    _revise(problem, best, everything)
+    _revise(problem, best, np.arange(len(problem.values)))
     _revise(problem, best, _extend(problem, best))
+    return best
+
+
+def sketch(problem: Problem) -> Changes:
+    """Changes that fit roughly, for `search` to start from.
+
+    They are sought as if noise were independent: several changes look much like correlation, and
+    allowing for that too early would hide them all.
+    """
+    best, solution = _scored(problem, Changes.none(len(problem.values)))
+    _extend(problem, best, solution)
     return best
 
 
@@ -96,6 +107,23 @@ def level_off(problem: Problem, best: Changes) -> None:
     _revise(problem, best, np.flatnonzero(widened))
 
 
+def sharpen(problem: Problem, best: Changes) -> None:
+    """Turn each ramp into a step that fits about as well, since a step names a day to look at.
+
+    Most slowdowns are sudden, so a climb of few runs needs clear evidence to stay a ramp.
+    """
+    is_ramp = best.end > best.start
+    rows = np.flatnonzero(is_ramp.any(1))
+    if not len(rows):
+        return
+    part, slot = problem[rows], MAX_CHANGES - 1 - is_ramp[rows, ::-1].argmax(1)
+    length = pick(best.end[rows] - best.start[rows], slot)
+    without = best[rows].replaced(slot, UNUSED, UNUSED)
+    start = _Scan(part, without.solved(part)).step()[0]
+    allowance = _STEP_COST - _RAMP_COST + 6 * np.minimum(_SHORT_RAMP / length, 1) ** 2
+    best.keep_better(rows, _scored(part, without.replaced(-1, start, start))[0], -allowance)
+
+
 def single_change(problem: Problem) -> Changes:
     """The one step or ramp that fits each series best, whether or not it is significant."""
     none = Changes.none(len(problem.values))
@@ -118,29 +146,38 @@ def _price(problem: Problem) -> Floats:
     return price
 
 
-def _extend(problem: Problem, best: Changes) -> Whole:
-    """Add changes while that pays. Returns the rows that gained one."""
+def _extend(problem: Problem, best: Changes, independent: Solution | None = None) -> Whole:
+    """Add changes while that pays. Returns the rows that gained one.
+
+    Given the `independent` solution of `best`, the scans take noise as independent throughout.
+    """
     rows = np.flatnonzero(best.count <= MAX_CHANGES - 2)
     trial, gained = best[rows], np.zeros(len(best.start), bool)
-    failures = np.zeros(len(rows), int)
+    part, solution, failures = problem[rows], independent, np.zeros(len(rows), int)
     while len(rows):
-        part = problem[rows]
-        scan = _Scan(part, trial.solved(part))
-        start, end, worth = scan.step_or_ramp()
-        opens, closes, spell_worth = scan.spell()
-        is_spell = spell_worth > np.maximum(worth, 0)
-        closes = np.where(is_spell, closes, UNUSED)
-        trial = trial.replaced(-1, *np.where(is_spell, opens, [start, end]))
-        trial = trial.replaced(-1, closes, closes)
-        hopeful = (np.maximum(worth, spell_worth) > -4) | (trial.correlation > 0)
-        rows, failures = rows[hopeful], failures[hopeful]
-        trial = _scored(part[hopeful], trial[hopeful])[0]
+        trial, worth = _Scan(part, solution or trial.solved(part)).extended(trial)
+        hopeful = (worth > -4) | (trial.correlation > 0)
+        rows, part, trial, failures = (
+            rows[hopeful],
+            part[hopeful],
+            trial[hopeful],
+            failures[hopeful],
+        )
+        if independent:
+            trial.correlation = np.zeros(len(rows))
+        trial, solution = _scored(part, trial)
         improved = best.keep_better(rows, trial)
         gained[improved] = True
         # Changes that are still missing look like correlation and hide each other: look one ahead.
         failures = np.where(np.isin(rows, improved), 0, failures + 1)
         goes_on = (failures <= (trial.correlation > 0)) & (trial.count <= MAX_CHANGES - 2)
-        rows, trial, failures = rows[goes_on], trial[goes_on], failures[goes_on]
+        rows, part, trial, failures = (
+            rows[goes_on],
+            part[goes_on],
+            trial[goes_on],
+            failures[goes_on],
+        )
+        solution = solution[goes_on] if independent else None
     return np.flatnonzero(gained)
 
 
@@ -180,19 +217,32 @@ class _Scan:
         self.price, self.width = _price(problem), own.shape[1]
         self.age = np.arange(self.width) - problem.first[:, None]
 
+    def extended(self, changes: Changes) -> tuple[Changes, Floats]:
+        """The changes with the best further step, ramp or spell, and its gain beyond its cost."""
+        start, end, worth = self.step_or_ramp()
+        opens, closes, spell_worth = self.spell()
+        is_spell = spell_worth > np.maximum(worth, 0)
+        closes = np.where(is_spell, closes, UNUSED)
+        changes = changes.replaced(-1, *np.where(is_spell, opens, [start, end]))
+        return changes.replaced(-1, closes, closes), np.maximum(worth, spell_worth)
+
+    def step(self) -> tuple[Whole, Floats]:
+        """The run at which a step fits best, and its gain beyond its cost."""
+        gains = self._gains(self.products, self.norm, 1, _SHORTEST_LEVEL, _SHORTEST_LEVEL)
+        return _middle_of_evidence(gains), gains.max(1) - self.price - _STEP_COST
+
     def step_or_ramp(self) -> tuple[Whole, Whole, Floats]:
         """The start and end of the best single change, and its gain beyond its cost."""
-        steps = self._gains(self.products, self.norm, 1, _SHORTEST_LEVEL, _SHORTEST_LEVEL)
-        overlaps = sums_to_end(self.overlap)
-        norm = sums_to_end(self.norm + 2 * (overlaps - self.overlap))
+        norm = sums_to_end(self.norm + 2 * (sums_to_end(self.overlap) - self.overlap))
         length = np.arange(self.width, 0, -1, dtype=REAL)
-        slopes = self._gains(sums_to_end(self.products), norm, length**2, 1, _SHORTEST_RAMP)
-        step_worth, ramp_worth = steps.max(1) - _STEP_COST, slopes.max(1) - _RAMP_COST
-        # Unless a ramp is clearly better, say "sudden": it names a day to look at.
+        gains = self._gains(sums_to_end(self.products), norm, length**2, 1, _SHORTEST_RAMP)
+        ramp_worth, (step, step_worth) = gains.max(1) - self.price - _RAMP_COST, self.step()
         is_ramp = ramp_worth > step_worth
-        start = np.where(is_ramp, slopes.argmax(1), _middle_of_evidence(steps))
-        end = np.where(is_ramp, self.width - 1, start)
-        return start, end, np.maximum(step_worth, ramp_worth) - self.price
+        start, end = (
+            np.where(is_ramp, gains.argmax(1), step),
+            np.where(is_ramp, self.width - 1, step),
+        )
+        return start, end, np.maximum(step_worth, ramp_worth)
 
     def spell(self) -> tuple[Whole, Whole, Floats]:
         """The best stretch that ends again, roughly: its start, the run after it, and its worth."""

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dilog.analysis.drift.calendars import Calendar, Effects
-from dilog.analysis.drift.changes import Changes, level_off, search
+from dilog.analysis.drift.changes import Changes, level_off, search, sharpen, sketch
 from dilog.analysis.drift.panel import (
     REAL,
     Flags,
@@ -45,7 +45,7 @@ class Panel:
     @cached_property
     def log_volume(self) -> Floats:
         """The logarithm of volume, kept finite for empty runs."""
-        logarithm: Floats = np.log1p(REAL(0.95) * (self.volume - 1))
+        logarithm: Floats = np.log(REAL(0.05) + REAL(0.95) * self.volume)
         return logarithm
 
 
@@ -104,23 +104,30 @@ def fit(panel: Panel) -> Fit:
     values, calendar = panel.log_duration, panel.calendar
     busy_times = calendar.effects(panel.log_volume - calendar.local_level(panel.log_volume))
     share = _first_share(panel)
-    of_volume, changes = _curve(panel.volume, share), Changes.none(len(values))
-    level, known_level = calendar.local_level(values - of_volume), None
-    for is_last in (False, True):
-        terms = Terms(share, busy_times, calendar.effects(values - of_volume - level))
-        problem = _problem(panel, terms, of_volume, known_level)
-        changes = search(problem, changes)
-        if is_last:
-            level_off(problem, changes)
-        solution = changes.solved(problem)
-        of_volume, of_calendar = (solution.part(slice(i, i + 2)) for i in (1, 3))
-        level = known_level = values - solution.residuals - of_volume - of_calendar
-        share = np.clip(share + solution.coefficients[:, 2], 0, _SHARES[-1])
+    of_volume = _curve(panel.volume, share)
+    rest = values - of_volume
+    terms = Terms(share, busy_times, calendar.effects(rest - calendar.local_level(rest)))
+    problem = _problem(panel, terms, of_volume, None)
+    rough = _fit_of(terms, problem, sketch(problem))
+
+    terms = Terms(rough.share, busy_times, calendar.effects(values - rough.of_volume - rough.level))
+    problem = _problem(panel, terms, rough.of_volume, rough.level)
+    changes = search(problem, rough.changes)
+    level_off(problem, changes)
+    sharpen(problem, changes)
+    return _fit_of(terms, problem, changes)
+
+
+def _fit_of(terms: Terms, problem: Problem, changes: Changes) -> Fit:
+    solution = changes.solved(problem)
+    of_volume, of_calendar = solution.part(slice(1, 3)), solution.part(slice(3, 5))
+    level = problem.values - solution.residuals - of_volume - of_calendar
+    share = np.clip(terms.share + solution.coefficients[:, 2], 0, _SHARES[-1])
     return Fit(terms, problem, changes, solution, level, of_volume, of_calendar, share)
 
 
 def _curve(volume: Floats, share: Floats) -> Floats:
-    return np.log1p(share[:, None].astype(REAL) * (volume - 1))
+    return np.log(1 + share[:, None].astype(REAL) * (volume - 1))
 
 
 def _first_share(panel: Panel) -> Floats:
@@ -128,7 +135,7 @@ def _first_share(panel: Panel) -> Floats:
     paired = panel.real[:, :-1].astype(REAL)
     count, misfits = paired.sum(1), []
     for share in _SHARES:
-        rest = panel.log_duration - np.log1p(REAL(share) * (panel.volume - 1))
+        rest = panel.log_duration - np.log(REAL(1 - share) + REAL(share) * panel.volume)
         size = dot(np.abs(np.diff(rest)), paired) / count + panel.least_noise
         misfits.append(count * np.log(size) + ((share - _SHARE[0]) / _SHARE[1]) ** 2 / 2)
     curve: Floats = np.array(_SHARES)[np.argmin(misfits, axis=0)]

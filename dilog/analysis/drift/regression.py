@@ -39,7 +39,7 @@ class Problem(Rows):
 
 
 @dataclass
-class Solution:
+class Solution(Rows):
     """A fit at a given correlation. `own` and `previous` are the filter that whitens the noise."""
 
     design: Floats

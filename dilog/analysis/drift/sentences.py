@@ -1,6 +1,7 @@
 """A verdict in plain words."""
 
 from datetime import datetime
+from math import expm1
 from typing import Any
 
 import polars as pl
@@ -69,6 +70,11 @@ def sentence(row: Row) -> str:
     before, after = duration(row["before_s"]), duration(row["after_s"])
     if verdict == "stable" and row["noise"] > _ERRATIC:
         return "No drift, but the duration varies widely from run to run."
+    if verdict == "stable" and abs(row["change_pct"]) >= 100 * expm1(row["least"]):
+        return (
+            f"No clear drift: the latest runs differ by {row['change_pct']:+.0f}%, at about "
+            f"{after}, but noise could explain that."
+        )
     if verdict == "stable":
         return f"Stable at about {after}" + (" for today's volume." if noun else ".")
     when = f"{'' if row['shape'] == 'sudden' else 'gradually '}since {day(row['since'])}"
@@ -109,8 +115,10 @@ def note(row: Row) -> str | None:
         notes.append(f"{counted(row['slowed_with'], 'other job')} slowed at the same time.")
     if row["verdict"] == "stable" and row["spell_end"]:
         notes.append(f"A slow spell ended on {day(row['spell_end'])}.")
+    if row["has_ended"]:
+        notes.append("It changed for a while, but the latest runs are back at the old level.")
     if row["is_slow_lately"]:
-        notes.append(f"The last {row['unsettled_runs']} runs were slow: too few to call it drift.")
+        notes.append(f"The last {row['unsettled_runs']} runs were slow: too soon to call it drift.")
     if row["is_pooled"]:
         notes.append(
             "This step runs several times in a run and its items cannot be told apart, so they "

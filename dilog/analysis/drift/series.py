@@ -127,7 +127,7 @@ def calendar_of(at: pl.Series, timezone: str) -> pl.DataFrame:
         {
             "day": days,
             "hour": (hours % 24).cast(pl.Int8),
-            "weekday": (days % 7).cast(pl.Int8),
+            "weekday": ((days + 3) % 7).cast(pl.Int8),  # Monday is 0
             "month_edge": days.replace_strict(edges["day"], edges["edge"], return_dtype=pl.Int8),
         }
     )

@@ -7,6 +7,7 @@ import numpy as np
 from dilog.analysis.drift import volumes
 from dilog.analysis.drift.model import SETTLED_RUNS, Fit, Panel
 from dilog.analysis.drift.panel import (
+    REAL,
     Columns,
     Flags,
     Floats,
@@ -15,11 +16,12 @@ from dilog.analysis.drift.panel import (
     mean,
     median,
     pick,
+    sums_to_end,
 )
 from dilog.analysis.drift.regression import MAX_CORRELATION, UNUSED, solve, whiten
 
 _RECENT_RUNS = 14
-_Z = 1.96
+_Z, _SURE = 1.96, 2.58  # standard errors: of the reported 95% interval, and of 99% for a verdict
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,15 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     """
     level, width = _level(fit), panel.real.shape[1]
     column, last = np.arange(width), np.full(len(least), width - 1)
-    settled = _last_settled(level, width)
-    direction, base, now = _direction(level, fit.problem.first, settled, least)
-    drifted = direction != 0
+    steps = np.sort(np.where(level.start == level.end, level.start, UNUSED), axis=1)
+    ordinary = panel.calendar.ordinary(steps)
+    settled = _last_settled(steps, ordinary)
+    direction, base, now = _direction(level, ordinary, settled, least)
+    has_ended = _has_ended(fit, level, direction, base)
+    drifted = (direction != 0) & ~has_ended
     # A clear change that is too small to count is still worth a remark.
     bar = np.where(drifted, least, least / 3)
-    leaning, base, now = _direction(level, fit.problem.first, settled, bar)
+    leaning, base, now = _direction(level, ordinary, settled, bar)
     change, error = level.rise(base, now)
     since, is_sudden, again = _onset(level, leaning, base, now, bar)
     is_slight = ~drifted & (leaning != 0) & (np.abs(change) < least) & (error < np.abs(change) / 6)
@@ -76,7 +81,8 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     onset = np.where(grew, growth["since"], since)
     shown = np.stack([table.any(1) for table in fit.terms.effects.tables], axis=1)
     return {
-        "direction": direction,
+        "direction": direction * drifted,
+        "has_ended": has_ended,
         "grew": grew,
         "since": onset,
         "slight_since": np.where(is_slight, since, -1),
@@ -109,8 +115,10 @@ def _level(fit: Fit) -> _Level:
     used = max(int(changes.count.max()), 1)
     start, end = changes.start[:, :used], changes.end[:, :used]
     # Every level that was fitted biases the correlation down by about (1 + 3 phi) / runs.
-    bias = (1 + 3 * changes.correlation) * (1 + 2 * changes.count) / count
-    phi = np.minimum(changes.correlation + bias * (changes.correlation > 0), MAX_CORRELATION)
+    scaled = fit.solution.residuals * problem.weight
+    seen = dot(scaled[:, 1:], scaled[:, :-1]) / (dot(scaled, scaled) + 1e-9)
+    unbiased = seen + (1 + 3 * seen) * (1 + 2 * changes.count) / count
+    phi = np.clip(unbiased, 0, MAX_CORRELATION)
     cautious = solve(problem, start, end, phi)
     surprises = whiten(cautious.residuals, cautious.own, cautious.previous)
     variance = dot(surprises, surprises) / np.maximum(count - 3 - 2 * changes.count, 2) + 0.01
@@ -120,29 +128,31 @@ def _level(fit: Fit) -> _Level:
     return _Level(fit.level, start, end, sizes, covariance, np.sqrt(variance / (1 - phi**2)), phi)
 
 
-def _last_settled(level: _Level, width: int) -> Whole:
-    """The last run before any step that is too young to trust."""
-    is_young = (level.start == level.end) & (level.start > width - SETTLED_RUNS)
-    settled: Whole = np.where(is_young, level.start, width).min(1).clip(max=width) - 1
+def _last_settled(steps: Whole, ordinary: Flags) -> Whole:
+    """The last run before any step that too few ordinary runs have followed."""
+    width = ordinary.shape[1]
+    young = (sums_to_end(ordinary.astype(REAL)) >= SETTLED_RUNS).sum(1)
+    settled: Whole = np.where(steps >= young[:, None], steps, width).min(1).clip(max=width) - 1
     return settled
 
 
 def _direction(
-    level: _Level, first: Whole, settled: Whole, least: Floats
+    level: _Level, ordinary: Flags, settled: Whole, least: Floats
 ) -> tuple[Whole, Whole, Whole]:
     """+1 for slower, -1 for faster or 0, and the runs that stand for before and for now.
 
     Before each change the series had a usual level: the median up to there. It is slower if it is
     now clearly above any of these, and faster only if below all, so a spell that ends is neither.
     """
-    width = level.values.shape[1]
+    width, first = ordinary.shape[1], ordinary.argmax(1)
     column, last = np.arange(width), np.full(len(first), width - 1)
-    lowest, highest = first.copy(), first.copy()
-    found = np.zeros(len(first), bool)
-    established = first + np.maximum(SETTLED_RUNS, (width - first) // 10)
+    lowest, highest, found = first.copy(), first.copy(), np.zeros(len(first), bool)
+    # A level that held only for a job's first few runs is no baseline.
+    established = np.maximum(SETTLED_RUNS, ordinary.sum(1) // 20)
     for start, end in zip(level.start.T, level.end.T, strict=True):
-        rows = np.flatnonzero((start <= settled) & (end >= established))
-        earlier = (column >= first[rows, None]) & (column < start[rows, None])
+        rows = np.flatnonzero(start <= settled)
+        rows = rows[(ordinary[rows] & (column < end[rows, None])).sum(1) >= established[rows]]
+        earlier = ordinary[rows] & (column < np.maximum(start, first + 1)[rows, None])
         ranked = np.argsort(np.where(earlier, level.values[rows], np.inf), axis=1, kind="stable")
         usual = pick(ranked, (earlier.sum(1) - 1) // 2)
         for best, sign in ((lowest, 1), (highest, -1)):
@@ -153,13 +163,24 @@ def _direction(
     def is_clear(sign: int, base: Whole) -> Flags:
         clear = found.copy()
         for rise, error in (level.rise(base, now) for now in (settled, last)):
-            clear &= (sign * rise >= least) & (sign * rise - _Z * error >= least / 2)
+            clear &= (sign * rise >= least) & (sign * rise - _SURE * error >= least / 2)
         return clear
 
     direction = is_clear(1, lowest).astype(int) - is_clear(-1, lowest)
     base = np.where(direction < 0, highest, lowest)
     gaps = [np.abs(level.rise(base, now)[0]) for now in (settled, last)]
     return direction, base, np.where(gaps[0] <= gaps[1], settled, last)
+
+
+def _has_ended(fit: Fit, level: _Level, direction: Whole, base: Whole) -> Flags:
+    """Whether the latest runs fit the old level clearly better, though too few to form a step."""
+    latest = slice(-1, -2 * SETTLED_RUNS, -1)
+    residuals, weight = fit.solution.residuals[:, latest], fit.problem.weight[:, latest]
+    away = level.values[:, latest] - pick(level.values, base)[:, None]
+    evidence = np.cumsum((residuals**2 - (residuals + away) ** 2) * weight**2, axis=1)
+    persistence = (1 + level.correlation) / (1 - level.correlation)
+    has_ended: Flags = evidence[:, 3:].max(1) > _SURE**2 * level.noise**2 * persistence
+    return has_ended & (direction != 0)
 
 
 def _onset(

@@ -55,7 +55,7 @@ def is_entangled(panel: Panel, fit: Fit, recent: Flags, least: Floats) -> Flags:
     jumps = np.diff(values)
     jitter = spread(jumps - median(jumps, paired)[:, None], paired)
     information = jitter**2 / 2 * dot(fit.problem.weight, fit.problem.weight)
-    entangled: Flags = moved / np.sqrt(information + 4) > least
+    entangled: Flags = moved / np.sqrt(information + 4) > 0.75 * least
     return entangled
 
 
