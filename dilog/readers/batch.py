@@ -212,7 +212,7 @@ class Batch:
             self._add_lines(file, known, iter([text]))
             return None
         if _JSON.match(text):
-            return None if self._tables.add_json_lines(file, text) else self._add_json(file, text)
+            return None if self._tables.add_json(file, text) else self._add_json(file, text)
         if b"<SunopsisExport" in text[:1024]:
             self._problems.append((file, None, _ODI_XML, "error"))
             return None

@@ -144,10 +144,7 @@ def typed(
         values[name], is_rounded = identifiers(rows[name])
         notes.refuse(place.title, rows[name], is_rounded, _ROUNDED)
     rows = rows.with_columns(**values)
-    if not notes.refused:
-        return rows, notes.problems
-    is_moot = pl.col("file").is_in(notes.refused) & (pl.col("severity") == "warning")
-    return rows.filter(~notes.within(notes.refused)), [p.filter(~is_moot) for p in notes.problems]
+    return rows.filter(~notes.within(notes.refused)) if notes.refused else rows, notes.problems()
 
 
 def _seconds(

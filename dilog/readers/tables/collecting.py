@@ -1,5 +1,6 @@
 """Finds the tables in files, and reads all that have the same header in one go."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,6 +8,7 @@ from dataclasses import replace
 import polars as pl
 
 from dilog.model.schema import PROBLEMS
+from dilog.readers import syntax
 from dilog.readers.format import Context, Options, Parsed
 from dilog.readers.tables import TABLE_FORMATS
 from dilog.readers.tables.cells import named, typed, wanted_cells
@@ -33,6 +35,7 @@ from dilog.readers.tables.objects import (
 from dilog.readers.tables.table import TableFormat
 
 _FAST_FROM = 256 << 10
+_COLUMNS_FIRST = re.compile(rb'\s*\{\s*"columns"')
 
 
 class Tables:
@@ -77,8 +80,10 @@ class Tables:
         self._cells[header].append(cells)
         return True
 
-    def add_json_lines(self, file: int, text: bytes) -> bool:
-        """Take long, faultless JSON Lines faster than `add_objects` would."""
+    def add_json(self, file: int, text: bytes) -> bool:
+        """Take rows that are arrays beside their `columns`, or long and faultless JSON Lines."""
+        if _COLUMNS_FIRST.match(text) and isinstance(whole := syntax.parsed(text.decode()), dict):
+            return self.add_objects(file, [(1, whole)]) is not None
         if len(text) < _FAST_FROM or not self._format_of(first_object(text)):
             return False
         schema = json_lines_schema(text)

@@ -12,23 +12,31 @@ class Notes:
     rows: pl.DataFrame
     """`file` and `line`."""
 
-    problems: list[pl.DataFrame] = field(default_factory=list)
     refused: set[int] = field(default_factory=set)
     """Files that cannot be read without a guess."""
 
+    _refusals: list[pl.DataFrame] = field(default_factory=list)
+    _remarks: list[pl.DataFrame] = field(default_factory=list)
+
+    def problems(self) -> list[pl.DataFrame]:
+        """All of them; for a refused file, only why."""
+        is_read = ~pl.col("file").is_in(self.refused)
+        return self._refusals + [remarks.filter(is_read) for remarks in self._remarks]
+
     def unreadable(self, title: str, cells: pl.Series, is_bad: pl.Series, why: str) -> None:
         """An error for each of these cells."""
-        self._add(title, cells, is_bad, why, "error", once=False)
+        self._remarks += self._said(title, cells, is_bad, why, "error", once=False)
 
     def warn(self, title: str, cells: pl.Series, applies: pl.Series, why: str) -> None:
         """A warning at each file's first such cell."""
-        self._add(title, cells, applies, why, "warning", once=True)
+        self._remarks += self._said(title, cells, applies, why, "warning", once=True)
 
     def refuse(self, title: str, cells: pl.Series, applies: pl.Series, why: str) -> None:
         """Leave out each file that has such a cell."""
-        applies = applies & ~self.within(self.refused)
-        self._add(title, cells, applies, why, "error", once=True)
-        self.refused |= self.files(applies)
+        if applies.any():
+            applies = applies & ~self.within(self.refused)
+            self._refusals += self._said(title, cells, applies, why, "error", once=True)
+            self.refused |= self.files(applies)
 
     def files(self, applies: pl.Series) -> set[int]:
         """The files that have such a row."""
@@ -38,13 +46,13 @@ class Notes:
         """Whether each row is in one of these files."""
         return self.rows["file"].is_in(list(files))
 
-    def _add(
+    def _said(
         self, title: str, cells: pl.Series, mask: pl.Series, why: str, severity: str, *, once: bool
-    ) -> None:
+    ) -> list[pl.DataFrame]:
         if not mask.any():
-            return
+            return []
         found = self.rows.with_columns(cell=cells).filter(mask)
         found = found.unique("file", keep="first", maintain_order=True) if once else found
         cell = pl.col("cell").cast(pl.String).str.head(60)
         reason = pl.concat_str(pl.lit(f"{title} is '"), cell, pl.lit(f"', {why}"))
-        self.problems.append(found.select("file", "line", reason=reason, severity=pl.lit(severity)))
+        return [found.select("file", "line", reason=reason, severity=pl.lit(severity))]

@@ -21,7 +21,7 @@ def cleaned(cells: pl.Series, kind: Kind = Kind.TEXT) -> pl.Series:
         return wrapped.str.slice(5).str.strip_suffix("}").replace("null", None)
     if cells.dtype == pl.Binary:
         cells = cells.bin.encode("hex")
-    cells = cells.cast(pl.String)
+    cells = cells.dt.to_string("iso") if cells.dtype == pl.Duration else cells.cast(pl.String)
     is_odd = cells.str.contains(_ODD)
     if is_odd.any():
         odd = is_odd.arg_true()
