@@ -109,6 +109,7 @@ class Store:
         full: bool = False,
         refresh: bool = False,
         intake: bool = False,
+        cluster: str | None = None,
         storage_options: Mapping[str, Any] | None = None,
         progress: "Progress | None" = None,
         **options: Any,
@@ -117,7 +118,8 @@ class Store:
 
         A refresh skips dated folders that cannot have changed, unless `full`, and brings back
         nothing that was removed. `refresh` treats named sources that way. `intake` marks data that
-        cannot be loaded again, which `undo` leaves alone. The rest is as for `dilog.scan`.
+        cannot be loaded again, which `undo` leaves alone. `cluster` is the address of a Dask
+        scheduler whose workers do the reading. The rest is as for `dilog.scan`.
         """
         from dilog.loading import load  # the readers, which a query does not need
         from dilog.planning import Request
@@ -129,6 +131,7 @@ class Store:
             is_refresh=refresh or not sources,
             is_full=full,
             is_intake=intake,
+            cluster=cluster,
             storage_options=storage_options,
             options={name: value for name, value in options.items() if value is not None},
         )

@@ -80,7 +80,9 @@ class _Load:
     def run(self, progress: Progress | None) -> LoadReport:
         self._begin()
         committed = time.monotonic()
-        for done, result in enumerate(read_all(self._plan.work, progress), 1):
+        for done, result in enumerate(
+            read_all(self._plan.work, progress, self._request.cluster), 1
+        ):
             self._enter(result)
             is_due = self._writer.waiting_observations >= COMMIT_OBSERVATIONS
             if done < len(self._plan.work) and (

@@ -38,6 +38,7 @@ class Request:
     is_refresh: bool = False
     is_full: bool = False
     is_intake: bool = False
+    cluster: str | None = None
     storage_options: Mapping[str, Any] | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
 

@@ -5,13 +5,15 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import IO, Any
 
 import polars as pl
 
+from dilog.cluster import workers_of
 from dilog.model.words import unfetched
 from dilog.readers.batch import Batch, Reading
 from dilog.readers.format import Options
@@ -123,21 +125,29 @@ def tasks(files: Iterable[File], options: Options, *, keep_lines: bool = True) -
         yield Task(batch, options, keep_lines)
 
 
-def read_all(work: Sequence[Task], progress: Progress | None = None) -> Iterator[Result]:
-    """Read the tasks in order, a few ahead of the consumer."""
+def read_all(
+    work: Sequence[Task], progress: Progress | None = None, cluster: str | None = None
+) -> Iterator[Result]:
+    """Read the tasks in order, a few ahead of the consumer: in threads, or on a Dask cluster."""
     done, in_all = 0, sum(file.size for task in work for file in task.files)
     waiting = deque(work)
     started: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(_WORKERS)
-    try:
+    with workers_of(cluster) if cluster else _threads() as (pool, workers):
         while waiting or started:
-            while waiting and len(started) <= _WORKERS:
+            while waiting and len(started) <= workers:
                 started.append(pool.submit(read, waiting.popleft()))
             result = started.popleft().result()
             done += sum(file.size for file in result.task.files)
             if progress:
                 progress(done, in_all)
             yield result
+
+
+@contextmanager
+def _threads() -> Iterator[tuple[Executor, int]]:
+    pool = ThreadPoolExecutor(_WORKERS)
+    try:
+        yield pool, _WORKERS
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 

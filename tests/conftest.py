@@ -5,7 +5,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-for name in [name for name in os.environ if name.startswith(("AWS_", "DILOG_", "AZURE_"))]:
+for name in [
+    name for name in os.environ if name.startswith(("AWS_", "DILOG_", "AZURE_", "OCI", "GOOGLE_"))
+]:
     del os.environ[name]
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
@@ -13,6 +15,8 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="test",
     AWS_DEFAULT_REGION="us-east-1",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT="false",
+    NO_GCE_CHECK="true",
     STREAMLIT_BROWSER_GATHER_USAGE_STATS="false",
 )
 

@@ -56,6 +56,7 @@ def report_load(report: "LoadReport") -> int:
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 @click.option("--since", metavar="TIME", help="Skip dated folders and objects from before this.")
 @click.option("--full", is_flag=True, help="On a refresh, list everything, not only recent dates.")
+@click.option("--cluster", metavar="ADDRESS", help="Fetch and parse on this Dask scheduler.")
 @click.option("--watch", is_flag=True, help="Keep loading what arrives.")
 @click.option(
     "--every", default="60s", show_default=True, metavar="LENGTH", help="How often --watch looks."
@@ -66,7 +67,7 @@ def load(
 ) -> None:
     """Add new and changed files to the store. With no SOURCE, refresh those given before."""
     store = open_store(arguments)
-    pause, deadline = _seconds(every), time.monotonic() + (_seconds(timeout) if timeout else 1e18)
+    pause, deadline = seconds(every), time.monotonic() + (seconds(timeout) if timeout else 1e18)
 
     def once(*, refresh: bool) -> "LoadReport":
         with progress_bar("Loading") as progress:
@@ -91,7 +92,8 @@ def load(
     sys.exit(code)
 
 
-def _seconds(length: str) -> float:
+def seconds(length: str) -> float:
+    """A length such as `90s` or `5m`; a bare number is seconds."""
     return span(length + "s" if length.replace(".", "", 1).isdigit() else length).total_seconds()
 
 

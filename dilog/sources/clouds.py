@@ -30,7 +30,7 @@ GOOGLE = Cloud(
     "gcs",
     "Run `gcloud auth application-default login`, or set GOOGLE_APPLICATION_CREDENTIALS.",
 )
-OCI = Cloud("ocifs", "oci", "Run `oci setup config`, or set OCIFS_IAM_TYPE.")
+OCI = Cloud("ocifs", "oci", "Run `oci setup config`, or name your config file in OCI_CONFIG_FILE.")
 CLOUDS = {
     **dict.fromkeys(("s3", "s3a"), S3),
     **dict.fromkeys(("az", "abfs", "abfss"), AZURE),
@@ -41,6 +41,8 @@ CLOUDS = {
 
 def client_options(cloud: Cloud | None, given: Mapping[str, Any]) -> dict[str, Any]:
     """Options for fsspec: the user's, over defaults that suit reading many small logs."""
+    if cloud is GOOGLE:  # which would ask a second API, with other permissions, about each bucket
+        os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
     if cloud and cloud.extra:
         require(cloud.module, cloud.extra)
     # A shared instance or a cached listing would hide new logs and new credentials.

@@ -30,8 +30,7 @@ def list_remote(url: str, since: datetime | None, options: Mapping[str, Any]) ->
     cloud, shown = CLOUDS.get(protocol), masked_text(url)
     try:
         system, path = fsspec.core.url_to_fs(url, **client_options(cloud, options))
-        if cloud is S3:
-            system.retries = 1
+        _without_own_retries(system)
         objects = _Lister(system, Cutoff(since), is_s3=cloud is S3).objects(path.rstrip("/"))
     except DilogError:
         raise
@@ -130,5 +129,12 @@ class _Lister:
         return retried(partial(method, *arguments, **keywords), [], _LISTING_ATTEMPTS)
 
 
+def _without_own_retries(system: Any) -> None:
+    """s3fs would retry unseen. The setting does not survive a trip to another process."""
+    if hasattr(system, "retries"):
+        system.retries = 1
+
+
 def _fetched(system: Any, name: str) -> IO[bytes]:
+    _without_own_retries(system)
     return io.BytesIO(system.cat_file(name))

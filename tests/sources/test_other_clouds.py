@@ -1,4 +1,4 @@
-"""Azure against Azurite, and what the other clouds say when they cannot start."""
+"""Azure against Azurite, and Google against an emulator."""
 
 import base64
 import os
@@ -86,3 +86,25 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch, url, module, ext
     result = cli("runs", url)
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert f'pip install ".[{extra}]"' in result.stderr
+
+
+def test_google_objects_load_change_and_are_pruned_by_date():
+    import gcsfs
+    from gcp_storage_emulator.server import create_server
+
+    port = free_port()
+    server = create_server("127.0.0.1", port, in_memory=True, default_bucket="logs")
+    server.start()
+    try:
+        options = {"token": "anon", "endpoint_url": f"http://127.0.0.1:{port}"}
+        bucket, store = gcsfs.GCSFileSystem(**options), dilog.Store()
+        for day in ("2025-01-01", "2026-03-02"):
+            bucket.pipe_file(f"logs/adf/{day}/a.json", json_lines([adf_pipeline(day, 60)]))
+        recent = dilog.scan("gs://logs/adf", since=at(0), storage_options=options)
+        assert recent.files()["file"].to_list() == ["gs://logs/adf/2026-03-02/a.json"]
+        assert store.load("gs://logs/adf", storage_options=options).files["new"] == 2
+        bucket.pipe_file("logs/adf/2026-03-02/a.json", json_lines([adf_pipeline("other", 60)] * 2))
+        assert +store.load(storage_options=options).files == {"changed": 1}
+        assert store.history().runs().height == 3
+    finally:
+        server.stop()

@@ -1,0 +1,253 @@
+"""Commands for OCI Data Integration."""
+
+import json
+import math
+import sys
+import uuid
+from collections.abc import Callable
+from datetime import UTC, datetime
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dilog.cli.query import STORE, take
+from dilog.cli.store import open_store, report_load, seconds
+from dilog.cli.terminal import FOUND_SOMETHING, INPUT_LOST, say, warn
+from dilog.model.errors import DilogError
+from dilog.model.moments import moment
+
+if TYPE_CHECKING:
+    from dilog.archive import Store
+    from dilog.sources.oci_api import Application, Row, Service
+
+_AUTH = click.Choice(["api_key", "security_token", "resource_principal", "instance_principal"])
+SIGN_IN = [
+    click.Option(
+        ["--auth"], type=_AUTH, default="api_key", envvar="OCI_CLI_AUTH", show_default=True
+    ),
+    click.Option(
+        ["--profile"],
+        default="DEFAULT",
+        envvar="OCI_CLI_PROFILE",
+        help="The profile in ~/.oci/config.",
+    ),
+    click.Option(["--endpoint"], metavar="URL", help="[default: that of the profile's region]"),
+]
+PARAMETERS = [
+    click.Option([f"--{name}"], multiple=True, metavar=f"NAME={form}", help=what)
+    for name, form, what in (
+        ("param", "VALUE", "A plain parameter."),
+        ("table", "CONNECTION_KEY/SCHEMA/TABLE", "A table."),
+        (
+            "csv",
+            "CONNECTION_KEY/BUCKET/OBJECT",
+            "A CSV file, or all under a prefix that ends in /.",
+        ),
+        (
+            "json",
+            "CONNECTION_KEY/BUCKET/OBJECT",
+            "A JSON file, or all under a prefix that ends in /.",
+        ),
+        ("bucket", "CONNECTION_KEY/BUCKET", "A bucket or schema."),
+    )
+]
+FILE_FORMAT = [
+    click.Option(["--encoding"], default="UTF-8", show_default=True, help="Of CSV and JSON files."),
+    click.Option(["--delimiter"], default=",", show_default=True),
+    click.Option(["--quote", "quoteCharacter"], default='"', show_default=True),
+    click.Option(["--escape", "escapeCharacter"], default="\\", show_default=True),
+    click.Option(["--header/--no-header", "hasHeader"], default=True, show_default=True),
+    click.Option(
+        ["--timestamp-format", "timestampFormat"],
+        default="yyyy-MM-dd HH:mm:ss.SSS",
+        show_default=True,
+    ),
+]
+STARTING = [
+    click.Option(["--dry-run"], is_flag=True, help="Print the request, and start nothing."),
+    click.Option(["--wait"], is_flag=True, help="Follow the run. Exit 1 unless it succeeds."),
+    click.Option(
+        ["--every"],
+        default="10s",
+        show_default=True,
+        metavar="LENGTH",
+        help="How often --wait looks.",
+    ),
+    click.Option(["--timeout"], metavar="LENGTH", help="Stop waiting after this long."),
+    click.Option(
+        ["--retry-token"], metavar="TEXT", help="Commands with the same token start one run."
+    ),
+]
+
+
+@click.group()
+def oci() -> None:
+    """OCI Data Integration."""
+
+
+def _signed_in(arguments: dict[str, Any]) -> Callable[[], "Service"]:
+    """Signs in on first use, so that a dry run with keys needs no credentials."""
+    from dilog.sources.oci_api import Service
+
+    return cache(partial(Service, **take(arguments, SIGN_IN)))
+
+
+@oci.command(params=[*SIGN_IN, *STORE])
+@click.option("--compartment", metavar="OCID", help="Every workspace in it. [default: the tenancy]")
+@click.option("--workspace", multiple=True, metavar="OCID", help="Only this workspace.")
+@click.option("--application", multiple=True, metavar="NAME|KEY", help="Only this application.")
+@click.option("--since", default="30d", show_default=True, metavar="TIME", help="From this time.")
+def fetch(
+    compartment: str | None,
+    workspace: tuple[str, ...],
+    application: tuple[str, ...],
+    since: str,
+    **arguments: Any,
+) -> None:
+    """Load task runs into the store, with the details of failed ones."""
+    import orjson
+
+    from dilog.oci_tasks import Fetch
+    from dilog.sources.files import Upload
+
+    store, service, now = open_store(arguments), _signed_in(arguments)(), datetime.now(UTC)
+    start = moment(since, now, store.settings.display_timezone)
+    workspaces = workspace or service.workspaces(compartment or service.tenancy or "")
+    if not workspaces:
+        raise DilogError("There is no running workspace here. Name a --compartment or --workspace.")
+    faults: list[str] = []
+    runs = Fetch(service, start, faults.append, _explained(store)).runs(workspaces, application)
+    content = b"".join(orjson.dumps(run) + b"\n" for run in runs)
+    if faults and not content:
+        raise DilogError("\n".join(faults))
+    for fault in faults:
+        warn(f"error: {fault}")
+    if not content:
+        say(f"There are no task runs since {since}.")
+        return
+    code = report_load(store.load(Upload(f"oci-fetch/{now:%Y%m%dT%H%M%S.%fZ}.jsonl", content)))
+    sys.exit(INPUT_LOST if faults else code)
+
+
+def _explained(store: "Store") -> set[str]:
+    """Failed runs whose details an earlier fetch got. The summary has no task key or error."""
+    import polars as pl
+
+    if not store.exists():
+        return set()
+    is_known = pl.all_horizontal(pl.col("application", "error_message", "task_key").is_not_null())
+    runs = store.history().tables.runs.filter(is_known, system="oci-di")
+    return set(runs.select("run_id").collect()["run_id"])
+
+
+@oci.command(params=[*PARAMETERS, *FILE_FORMAT, *STARTING, *SIGN_IN])
+@click.argument("task")
+@click.option("--workspace", required=True, metavar="OCID")
+@click.option("--application", required=True, metavar="NAME|KEY")
+def run(task: str, workspace: str, application: str, **arguments: Any) -> None:
+    """Start a published TASK, given by its name or key."""
+    from dilog import oci_tasks
+
+    service, bindings = _signed_in(arguments), _bindings(arguments)
+    place = _application(service, workspace, application)
+    key = task if oci_tasks.is_key(task) else oci_tasks.find_task(service(), place, task)
+    _start(service, place, oci_tasks.request(key, bindings), **arguments)
+
+
+@oci.command(params=[*PARAMETERS, *FILE_FORMAT, *STARTING, *SIGN_IN, *STORE])
+@click.argument("run_id")
+@click.option("--workspace", metavar="OCID", help="[default: as the store has it]")
+@click.option("--application", metavar="NAME|KEY", help="[default: whichever has the run]")
+@click.option("--from-failed", is_flag=True, help="Go on from a pipeline's failed step.")
+def rerun(
+    run_id: str, workspace: str | None, application: str | None, from_failed: bool, **arguments: Any
+) -> None:
+    """Repeat a run with its own parameters, as OCI has them. Options replace single ones."""
+    from dilog import oci_tasks
+    from dilog.analysis.search import find_run
+
+    store, service, changes = open_store(arguments), _signed_in(arguments), _bindings(arguments)
+    if workspace is None:
+        if not store.exists():
+            raise DilogError("There is no store to look the run up in. Name its --workspace.")
+        known = find_run(store.history().tables.runs.filter(system="oci-di"), run_id).row(
+            0, named=True
+        )
+        run_id, workspace = known["run_id"], known["workspace"] or ""
+        application = application or (known["attributes"] or {}).get("application_key")
+    places = (
+        [_application(service, workspace, application)]
+        if application
+        else service().applications(workspace)
+    )
+    place, earlier = oci_tasks.find_run(service(), places, run_id)
+    body = oci_tasks.repeat_request(service(), place, earlier, changes, from_failed=from_failed)
+    _start(service, place, body, **arguments)
+
+
+def _application(service: Callable[[], "Service"], workspace: str, name: str) -> "Application":
+    from dilog import oci_tasks
+    from dilog.sources.oci_api import Application
+
+    if oci_tasks.is_key(name):
+        return Application(workspace, name)
+    return oci_tasks.find_application(service(), workspace, name)
+
+
+def _bindings(arguments: dict[str, Any]) -> dict[str, "Row"]:
+    from dilog import oci_tasks
+
+    attributes = take(arguments, FILE_FORMAT)
+    makers: dict[str, Callable[[str], Row]] = {
+        "param": oci_tasks.scalar,
+        "table": oci_tasks.table,
+        "csv": lambda place: oci_tasks.file(place, "CSV", attributes),
+        "json": lambda place: oci_tasks.file(place, "JSON", {"encoding": attributes["encoding"]}),
+        "bucket": oci_tasks.bucket,
+    }
+    bindings = {}
+    for kind, given in take(arguments, PARAMETERS).items():
+        for name, equals, value in (text.partition("=") for text in given):
+            if not (name and equals) or name in bindings:
+                raise DilogError(f"Write --{kind} NAME=..., with each name once.")
+            bindings[name] = makers[kind](value)
+    return bindings
+
+
+def _start(
+    service: Callable[[], "Service"],
+    place: "Application",
+    body: "Row",
+    *,
+    dry_run: bool,
+    wait: bool,
+    every: str,
+    timeout: str | None,
+    retry_token: str | None,
+) -> None:
+    from dilog import oci_tasks
+    from dilog.model.secrets import masked_text
+
+    pause, patience = seconds(every), seconds(timeout) if timeout else math.inf
+    if dry_run:
+        warn(f"POST /workspaces/{place.workspace}/applications/{place.key}/taskRuns")
+        say(json.dumps(oci_tasks.shown(body), indent=2))
+        return
+    token, signed_in = retry_token or uuid.uuid4().hex, service()
+    try:
+        started = signed_in.start(place, body, token)
+    except DilogError as error:
+        advice = f"To try again without starting it twice, add --retry-token {token}"
+        raise DilogError(f"{masked_text(str(error))}\n{advice}") from error
+    say(started["key"])
+    if not wait:
+        return
+    for started in oci_tasks.follow(signed_in, place, started, pause, patience):  # noqa: B020
+        warn(f"{datetime.now(UTC):%H:%M:%S} UTC  {started.get('status')}")
+    if started["status"] != "SUCCESS":
+        warn(masked_text(started.get("errorMessage") or "It gave no error message."))
+        sys.exit(FOUND_SOMETHING)
+
+
+COMMANDS = [oci]
