@@ -30,6 +30,7 @@ KINDS = {
 }  # fmt: skip
 UNSCHEDULED = ("irregular", "office hours by hand", "when a file comes", "retired")
 LATENESS = ("no data", "overdue", "missed", "late")
+_ON_WEEKDAYS = ("business hours", "weekdays", "office hours by hand")
 _DAY = timedelta(days=1)
 
 
@@ -81,7 +82,7 @@ def history(estate: list[Job], seed: int, end: datetime) -> History:
 
 
 def with_troubles(estate: list[Job], end: datetime) -> dict[str, str]:
-    """Stop, skip or delay a recent run of every third job. Returns the kind of finding to expect."""
+    """Stop, skip or delay a recent run of every third job. Returns the findings to expect."""
     planted = {}
     for number, job in enumerate(estate[::3]):
         kind = ("overdue", "missed", "late")[number % 3]
@@ -108,7 +109,7 @@ def _on_days(kind: str, end: date, dice: random.Random) -> Callable[[date], bool
         return day.weekday() < 5 and (day.day == 1 or (day.day <= 3 and day.weekday() == 0))
 
     rules: dict[str, Callable[[date], bool]] = {
-        **dict.fromkeys(("business hours", "weekdays", "office hours by hand"), lambda d: d.weekday() < 5),
+        **dict.fromkeys(_ON_WEEKDAYS, lambda d: d.weekday() < 5),
         "Mon Wed Fri": lambda d: d.weekday() in (0, 2, 4),
         "every other day": lambda d: d.toordinal() % 2 == weekday % 2,
         "weekly": lambda d: d.weekday() == weekday,

@@ -8,24 +8,24 @@ import polars as pl
 
 from dilog.model.errors import DilogError
 from dilog.model.moments import Moment, moment, span
-from dilog.model.schema import TIME
+from dilog.model.schema import TIME, Schema
 from dilog.notes import Notes
 
-_COLUMNS = {
-    "finding_id": pl.String,
+_COLUMNS: Schema = {
+    "finding_id": pl.String(),
     "set_aside_until": TIME,
-    "note": pl.String,
-    "sentence": pl.String,
+    "note": pl.String(),
+    "sentence": pl.String(),
     "set_aside_at": TIME,
 }
+_ENTRY: dict[str, type] = dict.fromkeys(("until", "at", "note", "sentence"), str)
 
 
 class Acks:
     """The acknowledgements of one store."""
 
     def __init__(self, folder: Path) -> None:
-        fields = dict.fromkeys(("until", "at", "note", "sentence"), str)
-        self._notes = Notes(folder / "acks.json", dict(fields))
+        self._notes = Notes(folder / "acks.json", _ENTRY)
 
     def current(self, now: datetime) -> pl.DataFrame:
         """Those that still hold, the first to end first."""

@@ -167,8 +167,9 @@ class Expectations:
         for entry, rows in self._matches("job", jobs):
             for row in rows:
                 declared[row] |= entry
-        rows_declared = [self._as_columns(declared.get(row, {})) for row in range(jobs.height)]
-        return pl.DataFrame(rows_declared, DECLARED)
+        distinct = pl.DataFrame(list(map(self._as_columns, [{}, *declared.values()])), DECLARED)
+        places = {row: place for place, row in enumerate(declared, 1)}
+        return distinct[[places.get(row, 0) for row in range(jobs.height)]]
 
     def of_tables(self, tables: pl.DataFrame) -> pl.Series:
         """`max_age_s` for each row of `tables`."""

@@ -116,9 +116,10 @@ def _time(timezone: str) -> alt.X:
 
 def _line(rows: pl.DataFrame, field: str, timezone: str, **style: Any) -> alt.Chart:
     line = alt.Chart(rows.select("at", field).drop_nulls())
-    return line.mark_line(color=BASELINE, strokeWidth=1.5, **style).encode(
+    drawn: alt.Chart = line.mark_line(color=BASELINE, strokeWidth=1.5, **style).encode(
         x=_time(timezone), y=f"{field}:Q"
     )
+    return drawn
 
 
 def _points(
@@ -129,7 +130,7 @@ def _points(
     colours, shapes = ([looks[name][part] for name in present] for part in (0, 1))
     legend = alt.Legend(orient="top", title=None)
     is_plain = alt.FieldEqualPredicate(field=field, equal=next(iter(looks)))
-    return (
+    drawn: alt.Chart = (
         alt.Chart(rows)
         .mark_point(filled=True, opacity=1)
         .encode(
@@ -143,3 +144,4 @@ def _points(
             size=alt.when(is_plain).then(alt.value(22)).otherwise(alt.value(110)),
         )
     )
+    return drawn

@@ -167,6 +167,7 @@ def ack(
     from datetime import UTC, datetime
 
     from dilog.acks import Acks
+    from dilog.model.moments import moment
 
     shared = take(arguments, [*STORE, *CLOCK, *OUTPUT])
     asked = Query(sources, shared, take(arguments, READING), {}, needs_all=True)
@@ -174,7 +175,7 @@ def ack(
     if finding_id is None:
         if until or note or remove:
             raise click.UsageError("Give the id of a finding. `dilog check` lists them.")
-        now = _history(asked).now if shared["now"] else datetime.now(UTC)
+        now = moment(shared["now"] or "0s", datetime.now(UTC), asked.timezone)
         columns = ["finding_id", "set_aside_until", "note", "sentence"]
         asked.show(acks.current(now), columns, empty="Nothing is set aside.")
     elif remove:

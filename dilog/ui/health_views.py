@@ -175,7 +175,7 @@ def completeness_lead(assets: pl.DataFrame, loops: pl.DataFrame) -> None:
     ui.lead(*(parts or [f"The last load of each of {counted(assets.height, 'asset')} was whole."]))
 
     def summed(column: str) -> str:
-        return ui.rounded(assets[column].sum()) if assets[column].count() else ""
+        return ui.rounded(float(assets[column].sum())) if assets[column].count() else ""
 
     ui.figures(
         ui.Figure("Loads", summed("loads")),

@@ -50,7 +50,7 @@ def learn(starts: pl.DataFrame, now: int, timezone: str = "UTC") -> Cadences:
     # Every other Monday is often the first and the third too; a month of 31 days often repeats.
     starts_by_month = starts.join(even.filter(_gap < 28.5 * DAY), on="id", how="anti")
     slots = slots.join(starts_by_month, on="id", how="semi")
-    by_month = _in_utc(monthly.fit(starts_by_month, hit_days, slots), clocks)
+    by_month = _in_utc(monthly.fit(starts_by_month, hit_days, slots, timezone), clocks)
     even = even.join(by_month, on="id", how="anti")
     by_gap = interval.dues(starts.join(even, on="id", how="semi", maintain_order="left"), now)
 

@@ -35,7 +35,7 @@ class Clocks:
         self._shifts = np.ascontiguousarray(shifts.to_numpy().T)
         self.changes = self._first + HOUR * (1 + np.flatnonzero(np.diff(self._shifts).any(axis=0)))
 
-    def shift(self, clock: Numbers | int, times: Numbers) -> Numbers:
+    def shift(self, clock: Numbers, times: Numbers) -> Numbers:
         """By how many seconds each clock is ahead of its winter time."""
         hour = ((times - self._first) // HOUR).clip(0, self._shifts.shape[1] - 1)
         shifts: Numbers = self._shifts[clock, hour]
@@ -45,8 +45,11 @@ class Clocks:
         """For each start, the clock on which its job's starts fall closest to the same times."""
         jobs, bins = int(ids.max()) + 1, DAY // _BIN
         pairs = np.zeros((len(ZONES), jobs))
-        for clock in range(len(ZONES)):
-            place = ids * bins + (times + self.shift(clock, times)) % DAY // _BIN
+        hour, plain = (times - self._first) // HOUR, times % DAY // _BIN
+        for clock, shifts in enumerate(self._shifts // _BIN):
+            if clock and np.ptp(shifts[hour.min() : hour.max() + 1]) == 0:
+                continue
+            place = ids * bins + (plain + shifts[hour]) % bins
             counts = np.bincount(place, minlength=jobs * bins).astype(np.float32).reshape(jobs, -1)
             near = counts + np.roll(counts, 1, axis=1) * 2 + np.roll(counts, 2, axis=1)
             pairs[clock] = np.einsum("ij,ij->i", counts, near, dtype=np.float64)

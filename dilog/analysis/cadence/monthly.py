@@ -7,7 +7,7 @@ from functools import cache
 
 import polars as pl
 
-from dilog.analysis.cadence.clocks import DAY
+from dilog.analysis.cadence.clocks import DAY, instant
 
 _FEWEST_MONTHS, _KEPT_RATE, _EXPLAINED_RATE = 3, 0.75, 0.6
 _MONTHS_AHEAD = 3
@@ -17,7 +17,9 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 _RULE = ("rule", "shift")
 
 
-def fit(starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame) -> pl.DataFrame:
+def fit(
+    starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame, timezone: str
+) -> pl.DataFrame:
     """The dues of the jobs that keep to a day of the month: `wall`, and the `rule` in words.
 
     Where several rules explain the runs so far, a future run is due by the latest of them.
@@ -33,12 +35,25 @@ def fit(starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame) -> pl
     matched = days.join(rules, on="day")
     fitting = _fitting(matched, starts)
     month, last_month = pl.col("month"), pl.col("last_month")
+    # The words should name the date that people see in `timezone`.
+    last_run = instant(pl.col("last_hit") * DAY + pl.col("second") % DAY)
+    local_day = last_run.dt.convert_time_zone(timezone).dt.date().cast(pl.Int64)
+    is_local = pl.col("shift") == pl.col("last_hit") - local_day
     return (
-        fitting.join(rules.drop("order"), on=_RULE)
+        fitting.join(slots.select("slot", "second"), on="slot")
+        .with_columns(
+            rule_in_words=pl.when(is_local).then("rule").otherwise("about " + pl.col("rule")),
+            order=pl.col("order") + (~is_local) * 1000,
+        )
+        .join(rules.drop("order"), on=_RULE)
         .filter(month.is_between(pl.col("first_month"), last_month + _MONTHS_AHEAD))
-        .sort("order")
+        .sort("order", "shift")
         .group_by("slot", "last_hit", ago=last_month - month)
-        .agg(pl.col("rule").first(), plain=pl.col("day").first(), latest=pl.col("day").max())
+        .agg(
+            rule=pl.col("rule_in_words").first(),
+            plain=pl.col("day").first(),
+            latest=pl.col("day").max(),
+        )
         .join(slots, on="slot")
         .select(
             "id",
@@ -91,10 +106,8 @@ def _calendar(days: pl.Series) -> pl.DataFrame:
         orient="row",
     )
     # The job's own date may be a day before or after the date in UTC.
-    shift = pl.col("shift")
-    return rules.join(pl.DataFrame({"shift": [0, -1, 1]}), how="cross").with_columns(
-        day=pl.col("day") + shift, order=pl.col("order") + shift.abs() * 1000
-    )
+    shifted = rules.join(pl.DataFrame({"shift": [0, -1, 1]}), how="cross")
+    return shifted.with_columns(day=pl.col("day") + pl.col("shift"))
 
 
 @cache

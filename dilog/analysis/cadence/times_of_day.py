@@ -81,7 +81,8 @@ def _on_own_clock(starts: pl.DataFrame, clocks: Clocks) -> pl.DataFrame:
         .agg(cut=(_second.get(pause.arg_max()) - pause.max() // 2) % DAY)
     )
     return (
-        starts.with_columns(clock=clock, wall=wall)
+        starts.drop("pause")
+        .with_columns(clock=clock, wall=wall)
         .join(cuts, on="id")
         .with_columns(day=(pl.col("wall") - pl.col("cut")) // DAY)
         .with_columns(second=pl.col("wall") - _day * DAY)

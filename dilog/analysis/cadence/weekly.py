@@ -16,7 +16,9 @@ def fit(starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame) -> pl
     """A row per slot and `weekday` (a day number modulo 7) of the jobs that keep to their week."""
     last_days = hit_days.group_by("id").agg(job_last_day=_day.max())
     latest = pl.col("job_last_day")
-    chances = (latest - _weekday) // 7 - (pl.col("first_day") - 1 - _weekday) // 7
+    # The latest day may not be over, so it counts only for the slots that it has reached.
+    until = pl.max_horizontal(latest - 1, "last_hit")
+    chances = (until - _weekday) // 7 - (pl.col("first_day") - 1 - _weekday) // 7
     recent = (
         hit_days.group_by("slot", weekday=_day % 7)
         .agg(pl.col("runs").sum(), hits=pl.len(), last_hit=_day.max())
@@ -25,7 +27,10 @@ def fit(starts: pl.DataFrame, hit_days: pl.DataFrame, slots: pl.DataFrame) -> pl
         .with_columns(chances=chances)
         .filter(latest - pl.col("last_hit") < 7 * _DROPPED_AFTER_WEEKS)
     )
-    is_usual = _hits >= _USUAL_RATE * pl.col("chances")
+    # In a job's second week, one miss is half of a weekday's chances, and no reason to drop it.
+    is_slip = (pl.col("chances") - _hits == 1) & pl.len().over("slot").is_in([5, 7])
+    recent = recent.with_columns(is_usual=(_hits >= _USUAL_RATE * pl.col("chances")) | is_slip)
+    is_usual = pl.col("is_usual")
     kept = (
         # A job that starts on time but on any day has some weekdays that look usual by chance.
         recent.filter(

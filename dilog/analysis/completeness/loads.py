@@ -77,7 +77,7 @@ def judged(found: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
         t=pl.col("loaded_at").dt.epoch("s").clip(0),
         # A merge may write nothing of a full delivery, so rows that were read count too.
         rows=pl.max_horizontal(_read, _written).cast(pl.Float64),
-        rejected_rate=pl.when(seen > 0).then(_rejected / seen),
+        rejected_rate=pl.when(seen > 0).then(_rejected.fill_null(0) / seen),
         lost_rate=pl.when(seen > 0).then(lost / seen),
         null_rate=pl.when(pl.col("total_values") > 0).then(
             pl.col("null_values") / pl.col("total_values")

@@ -13,7 +13,7 @@ from dilog.analysis.timeliness.verdicts import IRREGULAR
 from dilog.model.schema import SERIES
 from dilog.model.words import counted, duration
 
-_LEAST_SLOWDOWN_S, _LEAST_GROWTH_PCT, _OLD_DRIFT = 10, 50, 3
+_LEAST_SLOWDOWN_S, _LEAST_GROWTH_PCT, _OLD_DRIFT, _MOSTLY = 10, 50, 3, 0.5
 _LASTING = timedelta(days=14)  # not a busy end of the month
 _TROUBLE_KINDS = {
     trouble.RUNNING_LONG: "running long",
@@ -83,6 +83,8 @@ def hidden(found: pl.DataFrame, failures: pl.DataFrame, now: Situation) -> Itera
             continue
         detail = continued(row["detail"]).replace(". It ", "; it ").rstrip(".")
         is_growing = row["trend"] == "growing"
+        if kind == "retries" and not is_growing and row["recent_rate"] < _MOSTLY:
+            continue
         yield Finding.of(
             row,
             kind,

@@ -1,6 +1,6 @@
 """Findings about quiet sources, schedules and what dilog.toml declares."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -29,7 +29,7 @@ def quiet_sources(now: Situation) -> Iterator[Finding]:
             yield from (_no_data([source], now, source) for source in own if source["is_quiet"])
 
 
-def _no_data(sources: list[Row], now: Situation, place: Row) -> Finding:
+def _no_data(sources: Sequence[Row], now: Situation, place: Row) -> Finding:
     last = max(source["last_data_at"] for source in sources)
     names = [" ".join(filter(None, (source["system"], source["shown"]))) for source in sources]
     keys = {job_of(source)[:2] for source in sources}

@@ -25,18 +25,20 @@ def last_loads(table: pl.LazyFrame, now: datetime) -> pl.DataFrame:
         .select(
             *_ABOUT,
             "target",
+            raw=key_of(*SOURCE, "target"),
             loaded_at=pl.when(is_succeeded).then(pl.coalesce("ended_at", "last_seen_at")),
         )
         .collect()
     )
-    names = loads.select(pl.col("target").unique()).with_columns(table=stable(pl.col("target")))
-    loads = loads.join(names, on="target", maintain_order="left").with_columns(
-        key=key_of(*SOURCE, "table")
+    table_name = stable(pl.col("target"))
+    names = loads.filter(pl.col("raw").is_first_distinct()).select(
+        "raw", key=key_of(*SOURCE, table_name)
     )
     loaded = pl.col("loaded_at")
     pauses = loaded.drop_nulls().tail(_RECENT_LOADS).diff().dt.total_seconds().cast(pl.Float64)
     facts = (
-        loads.select("key", "loaded_at", row=pl.int_range(pl.len()))
+        loads.select("raw", "loaded_at", row=pl.int_range(pl.len()))
+        .join(names, on="raw", maintain_order="left")
         .group_by("key")
         .agg(
             row=pl.coalesce(pl.col("row").get(loaded.arg_max()), pl.col("row").last()),
@@ -49,6 +51,7 @@ def last_loads(table: pl.LazyFrame, now: datetime) -> pl.DataFrame:
         loads[facts["row"]]
         .hstack(facts.drop("key", "row"))
         .with_columns(
+            table=table_name,
             last_loaded_at=loaded,
             age_s=(pl.lit(now, TIME) - loaded).dt.total_seconds().cast(pl.Float64),
         )

@@ -1,0 +1,67 @@
+"""Timeliness, completeness and `check`: how fast they are, and how often they are wrong.
+
+python -m benchmarks.health [speed] [accuracy]
+"""
+
+import sys
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+
+from benchmarks import estate
+from benchmarks.harness import print_table, time_call
+from benchmarks.inputs import large_history
+from dilog.history import History
+
+SIZES = ((250_000, 1_250), (500_000, 2_500), (1_000_000, 5_000))
+QUESTIONS = ("timeliness", "expected_runs", "freshness", "completeness", "missing_items", "check")
+# The thresholds were tuned on the seeds below 100.
+SEEDS = range(100, 140)
+
+
+def speed() -> None:
+    """Each question from a run table in memory, with nothing computed before."""
+    rows = [[f"`{question}()`"] for question in QUESTIONS]
+    for runs, jobs in SIZES:
+        history = large_history(runs, jobs).in_memory()
+        table = history.table
+
+        def ask(question: str, history: History = history, table: pl.LazyFrame = table) -> None:
+            fresh = history.at("latest")
+            fresh._once("table", lambda: table)
+            getattr(fresh, question)()
+
+        for row, question in zip(rows, QUESTIONS, strict=True):
+            row.append(time_call(lambda question=question: ask(question)))
+    print_table(["", *(f"{runs:,} runs, {jobs:,} jobs" for runs, jobs in SIZES)], rows)
+
+
+def accuracy() -> None:
+    """Each estate ends on another day and hour of the year; first healthy, then with troubles."""
+    counts, lateness, planted, found = [], [], 0, 0
+    for seed in SEEDS:
+        end = datetime(2026, 1, 5, tzinfo=UTC) + timedelta(hours=(seed - SEEDS[0]) * 217.3)
+        jobs = estate.jobs(seed, end)
+        findings = estate.history(jobs, seed, end).check()
+        counts.append(findings.height)
+        lateness.append(findings["kind"].is_in(estate.LATENESS).sum())
+        for sentence in findings["sentence"]:
+            print(f"seed {seed}: {sentence}", file=sys.stderr)
+        troubles = estate.with_troubles(jobs, end)
+        told = estate.history(jobs, seed, end).check().explode("jobs").select("jobs", "kind")
+        planted += len(troubles)
+        found += len(troubles.items() & set(told.iter_rows()))
+    print_table(
+        ["Healthy estates", "Lateness findings", "All findings", "Most in one", "Planted", "Found"],
+        [[len(SEEDS), sum(lateness), sum(counts), max(counts), planted, found]],
+    )
+
+
+def main() -> None:
+    for part in (speed, accuracy):
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+"""What `check` finds, how it ranks it, and that one trouble is one finding."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from benchmarks import estate
+from dilog import DilogError, demo
+from tests.schedules import DAY, HOUR, MINUTE, NOW, failed, run, runs, starts, step, told, watched
+
+LAST = starts()[-1]
+KIND_OF_STORY = {
+    "slower": "slower",
+    "more_data": "more data",
+    "flaky": "retries",
+    "still_failing": "failing",
+    "outage": "burst",
+    "missed": "missed",
+    "missing_item": "missing items",
+    "empty_load": "empty load",
+    "hidden_failure": "hidden failure",
+}
+
+
+def failing(job, times=1, clock="02:00", **facts):
+    rows = runs(job, starts(clock), **facts)
+    return [*rows[:-times], *map(failed, rows[-times:])]
+
+
+def test_the_demo_yields_its_stories_and_nothing_else():
+    found = demo.history(end=NOW).check()
+    stories = {(KIND_OF_STORY[story.kind], story.job) for story in demo.STORIES}
+    each = [{(kind, job) for job in jobs} for kind, jobs in found.select("kind", "jobs").rows()]
+    assert stories <= set().union(*each)
+    assert all(finding & stories for finding in each)
+    assert found["kind"][0] == "failing"
+
+
+def test_a_healthy_estate_is_quiet_just_after_a_change_of_clocks():
+    seed, end = 1, datetime(2026, 3, 30, 8, 17, tzinfo=UTC)
+    jobs = estate.jobs(seed, end)
+    found = estate.history(jobs, seed, end).check()
+    assert len(jobs) == 200
+    assert not set(found["kind"]) & set(estate.LATENESS)
+    assert found.height <= 2
+
+
+def test_what_is_planted_in_the_estate_is_found():
+    jobs = estate.jobs(7, NOW, scale=0.4)
+    planted = estate.with_troubles(jobs, NOW)
+    found = estate.history(jobs, 7, NOW).check().explode("jobs")
+    assert len(planted) > 10
+    assert planted.items() <= set(found.select("jobs", "kind").rows())
+
+
+def test_a_failing_job_is_critical_and_keeps_its_id():
+    first, later = (watched(failing("job", 3), now).check() for now in (NOW - 2 * DAY, NOW))
+    assert first["finding_id"].to_list() == later["finding_id"].to_list()
+    assert later.select("severity", "sentence").row(0) == (
+        "critical",
+        "job has failed 3 times in a row since Mon 13 Jul 02:05 UTC: "
+        "ORA-00942: table or view does not exist.",
+    )
+
+
+def test_a_recovered_failure_and_an_abandoned_job_are_no_findings():
+    rows = [*failing("job"), run("job", LAST + HOUR), failed(run("experiment", NOW - 20 * DAY))]
+    assert told(watched(rows)) == []
+
+
+def test_a_monthly_job_fails_until_it_runs_again():
+    rows = runs("job", starts(days=130, on=lambda day: day.day == 1))
+    assert told(watched([*rows[:-1], failed(rows[-1])])) == [("failing", "job")]
+
+
+@pytest.mark.parametrize(
+    ("status", "kind"), [("failed", "failing"), ("succeeded", "hidden failure")]
+)
+def test_a_master_and_its_failed_child_are_one_finding(status, kind):
+    master = run("master", LAST, status=status)
+    child = step(master, "child", is_job=True, status="failed")
+    history = watched([master, child, failed(step(child, "copy"))])
+    assert told(history) == told(history.filter(job="child")) == [(kind, "master")]
+
+
+def test_what_a_failure_holds_up_is_told_with_it():
+    expect = [
+        {"job": "a", "deadline": "04:00"},
+        {"job": "b", "needs": ["a"]},
+        {"table": "dw.a", "max_age": "26h"},
+    ]
+    found = watched(failing("a", target="dw.a") + runs("b", starts("03:00")), expect=expect).check()
+    assert found.select("kind", "job").rows() == [("failing", "a")]
+    assert found["also"].list.len().to_list() == [3]
+
+
+def test_a_burst_is_one_finding_until_its_jobs_have_recovered():
+    rows = [row for n in range(6) for row in failing(f"job {n}", clock=f"02:0{n}")]
+    history = watched(rows)
+    assert history.check().select("kind", "severity").rows() == [("burst", "critical")]
+    assert told(history.filter(job="job 2")) == [("burst", None)]
+    assert told(history.filter(job="pulse")) == []
+    after = watched(rows + [run(f"job {n}", LAST + HOUR) for n in range(6)]).check()
+    assert after.select("finding_id", "severity", "is_over").rows() == [
+        (history.check()["finding_id"][0], "info", True)
+    ]
+
+
+def test_a_night_that_many_jobs_missed_is_one_finding():
+    rows = [row for n in range(8) for row in runs(f"job {n}", starts(f"02:0{n}")[:-1])]
+    found = watched(rows).check()
+    assert found["sentence"][0].startswith("8 jobs in prod are overdue")
+    assert found.height == 1
+
+
+def test_a_run_that_hangs_and_blocks_the_next_is_one_finding():
+    times = [NOW - 150 * MINUTE - n * HOUR for n in range(300)]
+    rows = [*runs("job", times[1:]), run("job", times[0], status="running", ended_at=None)]
+    assert watched(rows).check().select("kind", "severity").rows() == [("running long", "critical")]
+
+
+def test_kinds_and_environments_can_be_left_out():
+    rows = failing("a") + failing("b", workspace="dev", clock="09:00") + runs("c", starts()[:-1])
+    names = {"prod": {"environment": "live"}}
+    check = {"ignore": ["overdue"], "environments": ["live"]}
+    assert told(watched(rows, check=check, workspaces=names)) == [("failing", "a")]
+
+
+def test_dates_in_the_filters_hide_no_finding():
+    assert told(watched(failing("job")).filter(since="1h")) == [("failing", "job")]
+
+
+def test_an_acknowledged_finding_comes_back_after_its_date():
+    history = watched(failing("job"))
+    history.ack(history.check()["finding_id"][0][:5], "2026-07-15", "vendor is on it")
+    assert told(history) == []
+    assert history.check(set_aside=True)["note"].to_list() == ["vendor is on it"]
+    assert told(watched(failing("job"), NOW + 13 * HOUR)) == [("failing", "job")]
+    with pytest.raises(DilogError, match="has passed"):
+        history.ack(history.acks()["finding_id"][0], "2026-07-01")

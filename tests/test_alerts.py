@@ -1,0 +1,184 @@
+"""Notifications, as a webhook receiver on loopback sees them."""
+
+import json
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from threading import Thread
+
+import pytest
+from apprise.plugins.custom_json import NotifyJSON
+
+from dilog import DilogError, Settings
+from dilog.alerts import Alerts
+from tests.schedules import DAY, HOUR, NOW, failed, run, runs, starts, watched
+from tests.support import cli
+
+HEALTHY = runs("job", starts())
+FAILING = [*HEALTHY[:-1], failed(HEALTHY[-1])]
+FIXED = [*FAILING, run("job", NOW - HOUR)]
+
+
+class Receiver(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        is_up = self.path not in self.server.down
+        if is_up:
+            self.server.received.append(body | {"path": self.path})
+        self.send_response(200 if is_up else 503)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "request_rate_per_sec", 0)
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.received, server.down = [], set()
+        server.url = f"json://127.0.0.1:{server.server_port}"
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def news(hook, history, paths=("/s3cret",), **settings):
+    """The titles that one check sends."""
+    before = len(hook.received)
+    urls = [hook.url + path for path in paths]
+    hook.sent = Alerts(Settings({"alerts": {"urls": urls, **settings}})).send(history)
+    return [message["title"].removeprefix("dilog: ") for message in hook.received[before:]]
+
+
+def test_a_finding_is_told_once_and_its_recovery_once(hook):
+    assert news(hook, watched(HEALTHY)) == []
+    assert news(hook, watched(FAILING), dashboard="https://dilog.example/") == [
+        "Critical, failing: job"
+    ]
+    assert "https://dilog.example/run?id=job+07150200&in=prod" in hook.received[0]["message"]
+    assert news(hook, watched(FAILING)) == []
+    assert news(hook, watched(FIXED)) == ["Recovered, failing: job"]
+    assert news(hook, watched(FIXED)) == []
+    assert news(hook, watched(FAILING)) == ["Critical, failing: job"]
+    assert [message["type"] for message in hook.received] == ["failure", "success", "failure"]
+
+
+def test_what_was_not_delivered_is_repeated_in_order_and_only_there(hook):
+    both, hook.down = ("/a", "/s3cret"), {"/s3cret"}
+    assert len(news(hook, watched(FAILING), both)) == 1
+    assert hook.sent.problems == [
+        "1 notification could not be delivered to target 2 of [alerts] urls."
+    ]
+    assert len(news(hook, watched(FIXED), both)) == 1
+    assert "s3cret" not in Path(".dilog/alerts.json").read_text()
+    hook.down = set()
+    assert news(hook, watched(FIXED), both) == ["Critical, failing: job", "Recovered, failing: job"]
+    assert [message["path"] for message in hook.received] == ["/a", "/a", "/s3cret", "/s3cret"]
+    assert json.loads(Path(".dilog/alerts.json").read_text())["entries"] == {}
+
+
+def test_a_failure_that_grows_into_a_burst_recovers_once(hook):
+    def broken(count):
+        jobs = [runs(f"job {n}", starts(f"02:0{n}")) for n in range(6)]
+        return [
+            row
+            for n, rows in enumerate(jobs)
+            for row in (*rows[:-1], failed(rows[-1]) if n < count else rows[-1])
+        ]
+
+    def fixed(count):
+        return broken(6) + [run(f"job {n}", NOW - HOUR) for n in range(count)]
+
+    assert news(hook, watched(broken(1))) == ["Critical, failing: job 0"]
+    assert news(hook, watched(broken(5))) == ["Critical, burst"]
+    assert news(hook, watched(broken(6))) == news(hook, watched(fixed(5))) == []
+    assert news(hook, watched(fixed(6))) == ["Recovered, burst"]
+
+
+def test_an_overdue_job_recovers_when_it_runs_and_may_be_overdue_again(hook):
+    late = [*HEALTHY[:-1], run("job", NOW - HOUR)]
+    assert news(hook, watched(HEALTHY[:-1])) == ["Critical, overdue: job"]
+    assert news(hook, watched(late)) == ["Recovered, overdue: job"]
+    assert news(hook, watched(late)) == []
+    assert news(hook, watched(late, NOW + DAY)) == ["Critical, overdue: job"]
+
+
+def test_logs_that_stop_are_no_recovery(hook):
+    rows = HEALTHY[:-1] + runs("other", starts("09:00"))
+    assert news(hook, watched(rows, alive=False)) == ["Critical, overdue: job"]
+    assert news(hook, watched(rows, NOW + 5 * DAY, alive=False)) == ["Critical, no data"]
+
+
+def test_a_job_that_was_given_up_has_not_recovered(hook):
+    news(hook, watched(HEALTHY[:-1]))
+    assert news(hook, watched(HEALTHY[:-1], NOW + 10 * DAY)) == ["No longer watched, overdue: job"]
+
+
+def test_a_filter_or_another_source_is_no_recovery(hook):
+    assert news(hook, watched(FAILING).filter(job="pulse")) == []
+    assert len(news(hook, watched(FAILING))) == 1
+    assert news(hook, watched(FAILING).filter(job="pulse")) == []
+    assert news(hook, watched(runs("job", starts(), workspace="dev"), alive=False)) == []
+    assert news(hook, watched(FAILING)) == []
+
+
+def test_acknowledged_and_minor_findings_are_not_told(hook):
+    history = watched(FAILING)
+    history.ack(history.check()["finding_id"][0], "1h")
+    assert news(hook, history) == []
+    missed = watched(HEALTHY[:-2] + HEALTHY[-1:], NOW + 2 * HOUR)
+    assert news(hook, missed, severity="critical") == []
+    assert news(hook, missed) == ["Warning, missed: job"]
+    assert news(hook, watched(HEALTHY)) == []
+
+
+def test_a_flood_ends_in_one_digest(hook):
+    rows = [
+        failed(run(f"job {n}", NOW - (1 + 3 * n) * HOUR), f"{'x' * n} broke") for n in range(25)
+    ]
+    titles = news(hook, watched(rows))
+    assert (len(titles), titles[-1]) == (21, "5 more changes")
+    assert news(hook, watched(rows)) == []
+
+
+def test_log_text_stays_text(hook):
+    text = "<b>x</b> [y](http://z) @everyone <!channel> \x1b[31m"
+    rows = [failed(run("<i>*job*", NOW - HOUR), text)]
+    news(hook, watched(rows), ("/t", "/h?format=html", "/m?format=markdown"))
+    plain, html, markdown = (message["message"] for message in hook.received)
+    assert not any(piece in plain for piece in ("@everyone", "<!channel", "\x1b"))
+    assert "&lt;b&gt;" in html
+    assert "<b>" not in html
+    assert r"\[y\]" in markdown
+    assert hook.received[0]["title"] == "dilog: Critical, failing: i job"
+
+
+def test_urls_come_from_the_environment_and_are_never_shown(hook, monkeypatch):
+    Path("dilog.toml").write_text('[alerts]\nurls = ["${HOOK}/a", "nope://s3cret", "${UNSET}"]')
+    monkeypatch.setenv("HOOK", hook.url)
+    monkeypatch.setenv("DILOG_ALERT_URLS", hook.url + "/b")
+    result = cli("check", "--test-alerts")
+    assert [message["path"] for message in hook.received] == ["/a", "/b"]
+    assert result.exit_code == 2
+    assert "target 2 of [alerts] urls is not a URL" in result.stderr
+    assert "UNSET, which is not set" in result.stderr
+    assert "s3cret" not in result.output
+
+
+def test_check_on_a_source_notifies_once(hook, monkeypatch):
+    Path("runs.csv").write_text(
+        "run_id,job,status,started_at\n1,load,failed,2026-07-15T02:00:00Z\n"
+    )
+    monkeypatch.setenv("DILOG_ALERT_URLS", hook.url)
+    command = ("check", "runs.csv", "--now", "2026-07-15T12:00")
+    assert (cli(*command, "--no-alerts").exit_code, hook.received) == (1, [])
+    assert "Sent 1 notification." in cli(*command).stderr
+    assert (cli(*command).exit_code, len(hook.received)) == (1, 1)
+
+
+@pytest.mark.parametrize("content", ["{", '{"version": 1, "entries": {"a": {}}}', '{"version": 2}'])
+def test_a_damaged_or_newer_record_is_an_error(hook, content):
+    Path(".dilog").mkdir()
+    Path(".dilog/alerts.json").write_text(content)
+    with pytest.raises(DilogError, match=r"alerts\.json (is damaged|was written by a newer)"):
+        news(hook, watched(FAILING))
