@@ -1,0 +1,203 @@
+"""The HTTP API's search against DuckDB on the same store, and the queue consumer's pace.
+
+python -m benchmarks.live [search|intake|consume]
+"""
+
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import duckdb
+import httpx2
+import pika
+import polars as pl
+
+import dilog
+from benchmarks.harness import DILOG, prepared, print_table, scratch, time_call
+from benchmarks.inputs import large_observations
+from dilog.model.rollup import run_table
+from dilog.readers.values import text_map
+from dilog.store.manifest import Manifest
+from dilog.store.writer import writing
+from tests.service.broker import Broker, wait_until
+from tests.service.messages import execution, stream
+from tests.service.server import answer, serving
+
+ROWS = 2_200_000  # about half are top-level runs, and the rest their steps
+QUEUES, BACKLOG, RATE, STEADY_S = ("execution", "execution-log"), 100_000, 2_000, 30
+FACETS = {"status": "status", "workflowType": "kind", "failedBlockId": "failed_step"}
+SEARCHED = "job, item, run_id, run_name, failed_step, error_code, error_message, source, target"
+NEWEST = "started_at desc"
+
+# A request, and for DuckDB its condition and order.
+SEARCHES = {
+    "Everything, newest first": ({}, "true", NEWEST),
+    "Failed, of one user, oldest first": (
+        {
+            "query": {"text": "*", "userId": 1, "organisationId": 1},
+            "facets": {"status": ["failed"]},
+            "sortBy": {"field": "created_at", "asc": True},
+        },
+        "attributes['userId'] = '1' and attributes['organisationId'] = '1'",
+        "started_at",
+    ),
+    "Two facets chosen, longest first": (
+        {
+            "facets": {"status": ["completed"], "workflowType": ["pipeline"]},
+            "sortBy": {"field": "duration"},
+        },
+        "true",
+        "duration_s desc",
+    ),
+    "Text `ora-00942`": (
+        {"query": {"text": "ora-00942"}},
+        " or ".join(f"contains(lower({name}), 'ora-00942')" for name in SEARCHED.split(", ")),
+        NEWEST,
+    ),
+    "One workflow": ({"query": {"workflowId": "job_00042"}}, "job = 'job_00042'", NEWEST),
+    "One week, over a minute long": (
+        {"query": {"dateRange": {"start": "2026-06-23"}, "durationRange": {"min": 60}}},
+        "started_at >= '2026-06-23T00:00:00Z' and duration_s >= 60",
+        NEWEST,
+    ),
+}
+
+
+def large_store() -> Path:
+    """A store that has a run table and nothing else, which is all that a search reads."""
+
+    def write(folder: Path) -> None:
+        owner = pl.col("job").str.tail(5).cast(pl.Int64)
+        owners = text_map(userId=owner % 50 + 1, organisationId=owner % 5 + 1)
+        runs = run_table(large_observations(ROWS))
+        runs = runs.with_columns(attributes=pl.when(depth=0).then(owners))
+        with writing(folder, create=True) as writer:
+            writer.manifest.parts["runs"] = writer.written("runs", runs)
+            writer.commit()
+
+    return prepared(f"live-{ROWS}", write)
+
+
+def in_duckdb(database, request: dict, condition: str, order: str) -> tuple[int, list[str]]:
+    """One pass counts for all facets, and one finds the page. It fetches no steps."""
+    chosen = " and ".join(
+        f"{FACETS[name]} in {tuple(values)}".replace("completed", "succeeded")
+        for name, values in request.get("facets", {}).items()
+    )
+    matching = f"from runs where depth = 0 and ({condition})"
+    counts = database.sql(
+        f"select {', '.join(FACETS.values())}, {chosen or 'true'}, count(*) {matching} group by all"
+    ).fetchall()
+    page = database.sql(
+        "select run_id, job, kind, status, duration_s, started_at, ended_at, failed_step, "
+        f"error_code, error_message, source, target, attributes {matching} and {chosen or 'true'} "
+        f"order by {order} limit 10"
+    ).pl()
+    return sum(row[-1] for row in counts if row[-2]), page["run_id"].to_list()
+
+
+def search() -> None:
+    folder, database = large_store(), duckdb.connect()
+    parts = [str(folder / part.file) for part in Manifest.read(folder).parts["runs"]]
+    database.sql("set parquet_metadata_cache = true")
+    database.sql(f"create view runs as from read_parquet({parts})")
+    rows = []
+    with serving("--store", folder) as server, httpx2.Client(timeout=120) as client:
+
+        def ask(request):
+            body = request | {"pagination": {"pageSize": 10}}
+            return answer(client.post(f"{server.url}/executions/search", json=body))
+
+        opening = time_call(lambda: ask({}), repeats=1)
+        for name, case in SEARCHES.items():
+            found, (total, page) = ask(case[0]), in_duckdb(database, *case)
+            assert found["pagination"]["total"] == total > 0, name
+            assert {run["executionId"] for run in found["results"]} == set(page), name
+            ours = time_call(lambda case=case: ask(case[0]), repeats=9).seconds
+            theirs = time_call(lambda case=case: in_duckdb(database, *case), repeats=9).seconds
+            times = (f"{seconds * 1000:.0f} ms" for seconds in (ours, theirs))
+            rows.append([name, f"{total:,}", *times, f"{theirs / ours:.1f}x"])
+    print_table(["Search", "Matches", "dilog, over HTTP", "DuckDB", "Faster"], rows)
+    print(f"The first request, which reads the store: {opening}\n")
+
+
+def intake() -> None:
+    rows = []
+    with serving("--store", scratch("intake")) as server, httpx2.Client(timeout=120) as client:
+
+        def post(name):
+            answer(client.post(f"{server.url}/executions", json=execution(name)))
+
+        post("first")
+        for senders, count in ((1, 20), (64, 1280)):
+            names, started = [f"{senders}-{n}" for n in range(count)], time.perf_counter()
+            with ThreadPoolExecutor(senders) as pool:
+                list(pool.map(post, names))
+            seconds = time.perf_counter() - started
+            rows.append([senders, f"{count / seconds:.0f}", f"{seconds / count * senders:.2f} s"])
+    print_table(["Senders", "Posts a second", "Each waits"], rows)
+
+
+def consume() -> None:
+    store = dilog.Store(scratch("consume"))
+    backlog, steady = [*stream(0, BACKLOG // 5)], [*stream(BACKLOG // 5, RATE * STEADY_S // 5)]
+
+    def files():
+        listed = sum(map(len, Manifest.read(store.path).parts.values()))
+        return listed, sum(1 for _ in (store.path / "parts").iterdir())
+
+    def has(messages):
+        status = store.status()
+        return (status.runs, status.lines) == (messages // 5, messages // 5 * 2)
+
+    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
+        command = [*DILOG, "consume", broker.url, "--store", store.path]
+        broker.publish(backlog, QUEUES)
+        drain = time_call(
+            lambda: subprocess.run([*command, "--until-empty"], check=True, capture_output=True),
+            repeats=1,
+        ).seconds
+        assert has(BACKLOG)
+        rows = [[f"A backlog of {BACKLOG:,}", f"{BACKLOG / drain:,.0f}", "", *files()]]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as consumer:
+            try:
+                sent_s = _publish_steadily(broker, steady)
+                ended = time.perf_counter()
+                wait_until(lambda: time.sleep(0.2) or has(BACKLOG + len(steady)))
+                behind = f"{time.perf_counter() - ended:.1f} s"
+            finally:
+                consumer.send_signal(signal.SIGTERM)
+        pace = f"{len(steady) / sent_s:,.0f}"
+        rows.append([f"Then a steady stream for {STEADY_S} s", pace, behind, *files()])
+    size = sum(len(body) for _, body in backlog) / BACKLOG
+    print_table(
+        ["Load", "Messages a second", "Last one stored after", "Current parts", "Files on disk"],
+        rows,
+    )
+    print(f"A message has {size:.0f} bytes on average.\n")
+
+
+def _publish_steadily(broker: Broker, messages: list) -> float:
+    left, persistent = iter(messages), pika.BasicProperties(delivery_mode=2)
+    with broker.connect() as connection:
+        channel, started = connection.channel(), time.perf_counter()
+        for tenth in range(1, STEADY_S * 10 + 1):
+            for queue, body in islice(left, RATE // 10):
+                channel.basic_publish("", queue, body, persistent)
+            time.sleep(max(0, started + tenth / 10 - time.perf_counter()))
+    return time.perf_counter() - started
+
+
+def main() -> None:
+    parts = {"search": search, "intake": intake, "consume": consume}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

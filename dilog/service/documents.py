@@ -1,0 +1,147 @@
+"""Runs, log lines and analyses of any system, in the Monitoring Engine's words."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import orjson
+import polars as pl
+from pydantic.alias_generators import to_camel
+
+from dilog.readers.monitoring_engine import JSON_ATTRIBUTES, SYSTEM
+
+Row = Mapping[str, Any]
+Document = dict[str, Any]
+
+STEP_COLUMNS = (
+    *("system", "scope", "root_run_id", "run_id", "step", "name", "item", "target"),
+    *("rows_read", "rows_written", "null_values", "transformed_values", "total_values"),
+)
+_RENAMED = {"job": "workflow_id", "root_run_id": "execution_id"}
+
+
+def status_word(status: str) -> str:
+    """The Monitoring Engine's word for one of dilog's statuses."""
+    return "completed" if status == "succeeded" else status
+
+
+def executions(runs: pl.DataFrame, steps: pl.DataFrame) -> list[Document]:
+    """A document per run. `steps` are the leaf steps of these runs' families."""
+    families = defaultdict(list)
+    for step in steps.to_dicts():
+        families[step["system"], step["scope"], step["root_run_id"]].append(step)
+    return [
+        _execution(run, families[run["system"], run["scope"], run["root_run_id"]])
+        for run in runs.to_dicts()
+    ]
+
+
+def _execution(run: Row, family: Sequence[Row]) -> Document:
+    own = run["attributes"] or {}
+    document = {
+        "executionId": run["run_id"],
+        "workflowId": run["name"] if run["depth"] else run["job"],
+        "workflowType": run["kind"],
+        "jobId": own.get("jobId"),
+        "userId": _id(own.get("userId")),
+        "organisationId": _id(own.get("organisationId")),
+        "status": status_word(run["status"]),
+        "duration": run["duration_s"],
+        "createdAt": _time(run["started_at"]),
+        "finishedAt": _time(run["ended_at"]),
+    }
+    if run["next_scheduled_at"]:
+        document["nextSchedule"] = _time(run["next_scheduled_at"])
+    if run["system"] != SYSTEM:
+        below = f"{run['step']}/" if run["depth"] else ""
+        return document | _of_steps(run, [s for s in family if s["step"].startswith(below)])
+    return document | {
+        **{name: own.get(name) for name in ("workflowId", "failedTaskId", "failedBlockId")},
+        **{name: orjson.loads(own.get(name, "[]")) for name in JSON_ATTRIBUTES},
+    }
+
+
+def _of_steps(run: Row, steps: Sequence[Row]) -> Document:
+    """Another tool's leaf steps are the blocks, and the tables that it names are the assets."""
+    error = {
+        "blockId": run["failed_step"],
+        "originalField": None,
+        "mappedField": None,
+        "errorCode": _id(run["error_code"]),
+        "message": run["error_message"],
+    }
+    return {
+        "inputAssetIds": assets(run["source"]),
+        "outputAssetIds": assets(run["target"]),
+        "stats": [_block(step) for step in steps],
+        "errors": [error] if run["error_code"] or run["error_message"] else [],
+        "failedTaskId": run["failed_run_id"],
+        "failedBlockId": run["failed_step"],
+        "metrics": [_metric(load) for load in steps or [run] if load["target"]],
+        "system": run["system"],
+        "workspace": run["workspace"],
+    }
+
+
+def assets(names: str | None) -> list[str]:
+    """The assets in a `source` or `target`."""
+    return names.split(", ") if names else []
+
+
+def _block(step: Row) -> Document:
+    return {
+        "blockId": step["step"],
+        "taskId": step["run_id"],
+        "displayName": f"{step['name']} ({step['item']})" if step["item"] else step["name"],
+        "inputColumns": None,
+        "outputColumns": None,
+        **_volumes(step),
+    }
+
+
+def _metric(load: Row) -> Document:
+    totals = {"transformedRecords": None, "totalValues": load["total_values"]}
+    return {"assetId": load["target"], **_volumes(load), **totals}
+
+
+def _volumes(row: Row) -> Document:
+    return {
+        "inputRecords": row["rows_read"],
+        "outputRecords": row["rows_written"],
+        "transformedValues": row["transformed_values"],
+        "nullValues": row["null_values"],
+    }
+
+
+def _id(text: str | None) -> int | str | None:
+    """Ids are stored as text. One that was a number is a number again."""
+    is_number = text and text.isascii() and text.isdigit() and len(text) < 16
+    return int(text) if text and is_number and str(int(text)) == text else text
+
+
+def _time(time: datetime | None) -> str | None:
+    return time.replace(tzinfo=None).isoformat(timespec="microseconds") if time else None
+
+
+def logs(lines: pl.DataFrame) -> list[Document]:
+    """A document per line. `file` holds the service that wrote it, where that is known."""
+    return lines.select(
+        execution_id=pl.coalesce("root_run_id", "run_id"),
+        context=pl.when(pl.col("system") == SYSTEM)
+        .then("file")
+        .otherwise(pl.coalesce("step", "job")),
+        level=pl.col("level").str.to_lowercase(),
+        message="message",
+        timestamp=pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S%.6f%:z"),
+    ).to_dicts()
+
+
+def rows(result: pl.DataFrame) -> list[Document]:
+    """The rows of an analysis: `job` is `workflowId`, and `overdue_s` is `overdueSeconds`."""
+
+    def spelled(name: str) -> str:
+        return to_camel(_RENAMED.get(name, f"{name}econds" if name.endswith("_s") else name))
+
+    statuses = pl.selectors.ends_with("status").cast(pl.String).replace("succeeded", "completed")
+    return result.with_columns(statuses).rename(spelled).to_dicts()

@@ -1,0 +1,122 @@
+"""The routes that store something. Each answers only once the store has committed."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Request
+from starlette.concurrency import run_in_threadpool
+
+from dilog.model.errors import NothingThereError
+from dilog.model.moments import moment
+from dilog.readers import oci_task_events, schedules
+from dilog.readers.syntax import dumped
+from dilog.service import shapes
+from dilog.service.documents import Document
+from dilog.service.faults import RefusalError
+from dilog.service.intake import Message
+from dilog.service.messages import (
+    ExecutionMessage,
+    LineageEvent,
+    LogMessage,
+    OciEvent,
+    Schedule,
+    Taken,
+    one_or_more,
+    record_of,
+)
+from dilog.service.objects import OutsideSourcesError, load_object
+from dilog.service.questions import Current, answers
+
+router = APIRouter(tags=["intake"])
+_OBJECT_EVENTS = tuple(f"com.oraclecloud.objectstorage.{e}object" for e in ("create", "update"))
+_OBJECT_NAME = "data.resourceName"
+
+
+@router.post("/executions")
+async def post_executions(
+    request: Request,
+    messages: Annotated[list[ExecutionMessage], one_or_more(ExecutionMessage), Body()],
+) -> Taken:
+    """Store a message of the `execution` queue, or a list of them."""
+    return await _stored(request, [*map(record_of, messages)])
+
+
+@router.post("/execution-logs")
+async def post_logs(
+    request: Request, messages: Annotated[list[LogMessage], one_or_more(LogMessage), Body()]
+) -> Taken:
+    """Store a message of the `execution-log` queue, or a list of them."""
+    return await _stored(request, [*map(record_of, messages)])
+
+
+@router.post("/api/v1/lineage")
+@router.post("/api/v1/lineage/batch", include_in_schema=False)
+async def post_lineage(
+    request: Request, events: Annotated[list[LineageEvent], one_or_more(LineageEvent), Body()]
+) -> Taken:
+    """Store an OpenLineage event, or a list of them."""
+    records = [record_of(event) for event in events if event.run]
+    return await _stored(request, records, ignored=len(events) - len(records))
+
+
+@router.post("/events/oci")
+async def post_oci_event(request: Request, event: OciEvent) -> Taken:
+    """Store a task event of Data Integration, or load the object that an object event names."""
+    if event.event_type in _OBJECT_EVENTS:
+        return await run_in_threadpool(_loaded, request, event)
+    has_run = event.data.additional_details.task_run_key is not None
+    is_ours = event.event_type.startswith(oci_task_events.TYPE_START)
+    if is_ours and not has_run and "taskrun" in event.event_type.lower():
+        raise RefusalError(422, "data.additionalDetails.taskRunKey", "a task event needs it")
+    if is_ours and has_run:
+        return await _stored(request, [record_of(event)])
+    return Taken(stored=0, ignored=1)
+
+
+@router.put("/executions/schedule", **answers(shapes.Execution))
+def put_schedule(request: Request, monitor: Current, schedule: Schedule) -> Document:
+    """Set when a workflow runs next, on its last execution. Answers with that execution."""
+    last = monitor.last_execution(schedule.workflow_id, schedule)
+    now = datetime.now(UTC)
+    next_at = moment(schedule.next_schedule, now)
+    message = Message.of(dumped(schedules.announcement(last.row(0, named=True), next_at, now)))
+    request.app.state.committer.submit(message).result()
+    _require_read(message)
+    return monitor.executions(last.with_columns(next_scheduled_at=next_at))[0]
+
+
+async def _stored(request: Request, records: Sequence[dict[str, Any]], ignored: int = 0) -> Taken:
+    if records:
+        message = await run_in_threadpool(Message.of, b"\n".join(map(dumped, records)))
+        _require_read(message)
+        await asyncio.wrap_future(request.app.state.committer.submit(message))
+        _require_read(message)
+    return Taken(stored=len(records), ignored=ignored)
+
+
+def _require_read(message: Message) -> None:
+    if message.faults:
+        raise RefusalError(422, "body", message.faults[0])
+
+
+def _loaded(request: Request, event: OciEvent) -> Taken:
+    details = event.data.additional_details
+    given = {
+        "data.additionalDetails.namespace": details.namespace or "",
+        "data.additionalDetails.bucketName": details.bucket_name or "",
+        _OBJECT_NAME: event.data.resource_name or "",
+    }
+    for field, value in given.items():
+        if not value:
+            raise RefusalError(422, field, "an object event needs it")
+    try:
+        report = load_object(request.app.state.store, *given.values())
+    except OutsideSourcesError as error:
+        raise RefusalError(403, _OBJECT_NAME, str(error)) from error
+    except NothingThereError as error:
+        raise RefusalError(404, _OBJECT_NAME, str(error)) from error
+    if report.problems.height and not report.records and report.files["new"]:
+        raise RefusalError(422, _OBJECT_NAME, report.problems["reason"][0])
+    return Taken(stored=report.records, ignored=0)

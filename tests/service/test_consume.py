@@ -1,0 +1,173 @@
+"""`dilog consume` against a real RabbitMQ."""
+
+import json
+import signal
+import subprocess
+import sys
+import uuid
+from contextlib import contextmanager
+
+import pytest
+
+import dilog
+from dilog.model.errors import DilogError
+from dilog.store.unreadable import Unreadable
+from dilog.store.writer import writing
+from tests.service.broker import Broker, is_installed, wait_until
+from tests.service.messages import execution, log, stream
+from tests.support import assert_same_history, cli, cli_json, free_port, missing
+
+QUEUES = ("execution", "execution-log")
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    if not is_installed():
+        missing("rabbitmq-server")
+    with Broker(tmp_path_factory.mktemp("rabbitmq")) as started:
+        yield started
+
+
+@pytest.fixture
+def queues():
+    return [f"{name}-{uuid.uuid4().hex}" for name in ("execution", "log")]
+
+
+def options(queues):
+    return [f"--queue={queue}" for queue in queues]
+
+
+def drain(broker, queues):
+    return cli("consume", broker.url, "--until-empty", *options(queues))
+
+
+@contextmanager
+def consumer(url, *arguments):
+    command = [sys.executable, "-m", "dilog", "consume", url, *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def revision():
+    return dilog.Store().revision() if dilog.Store().exists() else 0
+
+
+def read_directly(messages):
+    return dilog.scan(dilog.Upload("all.jsonl", b"\n".join(body for _, body in messages)))
+
+
+def test_killing_the_consumer_and_restarting_the_broker_loses_and_doubles_nothing(broker):
+    early, late = [*stream(0, 300)], [*stream(300, 40)]
+    broker.publish(early, QUEUES)
+    with consumer(broker.url, "--batch=100") as first:
+        wait_until(lambda: revision() >= 2)
+        first.kill()
+    assert 0 < dilog.Store().status().runs < 300
+
+    with consumer(broker.url, "--batch=100", "--every=0s") as second:
+        before = revision()
+        wait_until(lambda: revision() > before)
+        # The lock holds a batch back, so it is stored when it can no longer be acknowledged.
+        with writing(dilog.Store().path):
+            assert dilog.Store().status().runs < 300
+            broker.stop()
+        broker.start()
+        broker.publish(late, QUEUES)
+        wait_until(lambda: broker.waiting(*QUEUES) == 0)
+        wait_until(lambda: dilog.Store().status().runs == 340)
+        second.send_signal(signal.SIGTERM)
+        said, told = second.communicate(timeout=60)
+    assert second.returncode == 0
+    assert said.startswith("Consumed")
+    assert told.count("Consuming execution, execution-log") == 2
+    assert "guest" not in told
+
+    assert cli("consume", broker.url, "--until-empty").exit_code == 0
+    assert broker.waiting(*QUEUES) == 0
+    assert_same_history(dilog.Store().history(), read_directly(early + late))
+    assert dilog.Store().verify() == []
+
+
+def test_redelivery_changes_nothing_and_undo_leaves_messages_alone(broker, queues):
+    messages = [*stream(0, 20, queues)]
+    broker.publish(messages, queues)
+    assert drain(broker, queues).stdout == "Consumed 100 messages.\n"
+    broker.publish(messages[::-3], queues)
+    assert drain(broker, queues).exit_code == 0
+    cli("store", "undo", "--yes")
+    assert_same_history(dilog.Store().history(), read_directly(messages))
+
+
+def test_unreadable_messages_are_kept_masked_and_reported_and_block_nothing(broker, queues):
+    bad = [
+        b'{"executionId": "cut", "status": "runn',
+        b"\xff\xfe\x00 password=hunter2",
+        b"",
+        b'{"greeting": "hello", "token": "hunter2"}',
+        json.dumps(execution("")).encode(),
+        b"[" * 5000,
+    ]
+    good = [
+        json.dumps(execution("pretty"), indent=2).encode(),
+        json.dumps({"pattern": "execution", "data": execution("wrapped")}).encode(),
+        json.dumps([execution("listed"), log("listed")]).encode(),
+    ]
+    for _ in range(2):
+        broker.publish([(queues[0], body) for body in bad + good], queues)
+        result = drain(broker, queues)
+    assert (result.exit_code, result.stdout) == (3, "Consumed 9 messages. 6 could not be read.\n")
+    assert "the JSON is cut off" in result.stderr
+    assert broker.waiting(*queues) == 0
+    assert {run["run_id"] for run in cli_json("runs")} == {"pretty", "wrapped", "listed"}
+    kept = Unreadable(dilog.Store().path)
+    entries = [json.loads(line) for line in kept.path.read_text().splitlines()]
+    assert [entry["payload"] for entry in entries][::2] == [bad[n].decode() for n in (0, 2, 4)]
+    assert "hunter2" not in kept.path.read_text() + result.stderr
+    reported = dilog.Store().history().problems().filter(file=str(kept.path))
+    assert reported["line"].to_list() == [1, 2, 3, 4, 5, 6]
+
+
+def test_nothing_is_acknowledged_when_the_store_fails(broker, queues, monkeypatch):
+    def full_disk(*_, **__):
+        raise DilogError("The store cannot be written: No space left on device.")
+
+    broker.publish([*stream(0, 2, queues)], queues)
+    monkeypatch.setattr(dilog.Store, "load", full_disk)
+    result = drain(broker, queues)
+    assert (result.exit_code, "No space left" in result.stderr) == (2, True)
+    wait_until(lambda: broker.waiting(*queues) == 10)
+
+
+def test_a_queue_is_taken_as_it_is_and_made_again_if_deleted(broker, queues):
+    with broker.connect() as connection:
+        connection.channel().queue_declare(queues[0], arguments={"x-max-length": 99})
+    with consumer(broker.url, *options(queues)) as process:
+        assert process.stderr.readline().startswith("Consuming")
+        with broker.connect() as connection:
+            connection.channel().queue_delete(queues[0])
+        assert "a queue was deleted" in process.stderr.readline()
+        assert process.stderr.readline().startswith("Consuming")
+        broker.publish([*stream(0, 1, queues)], queues[1:])
+        wait_until(lambda: dilog.Store().status().runs == 1)
+
+
+def test_a_refusal_ends_the_consumer_and_never_shows_the_password(broker):
+    for url, words in {
+        broker.url.replace(":guest@", ":hunter2@"): "refused the user name or password",
+        broker.url + "/nowhere": "refused access to the virtual host",
+        "amqp://me:hunter2@127.0.0.1:port": "not a broker's URL",
+        "127.0.0.1": "not a broker's URL",
+    }.items():
+        result = cli("consume", url)
+        assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
+        assert "hunter2" not in result.stderr
+
+
+def test_until_empty_does_not_wait_for_an_absent_broker():
+    result = cli("consume", f"amqp://127.0.0.1:{free_port()}", "--until-empty")
+    assert result.exit_code == 2
+    assert "Connection refused" in result.stderr
