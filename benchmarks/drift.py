@@ -45,7 +45,7 @@ def ask_peer(peer: str, series: list) -> dict:
 def scores(histories: dict, flagged: dict) -> tuple[float, float, float]:
     """F1, the share of quiet jobs flagged, and the share of sudden changes dated within 3 runs.
 
-    `flagged` gives the onset of each job that was called slower. A missed change counts as misdated.
+    `flagged` has the onset of each job called slower. A missed change is misdated.
     """
     slower = {job for job, history in histories.items() if history.kind in SLOWER}
     sudden = [job for job in slower if histories[job].onset is not None]
@@ -60,7 +60,7 @@ def flagged_by(verdicts: pl.DataFrame) -> dict:
 
 
 def peer_scores(peer: str, histories: dict, *, per_row: bool) -> tuple[float, float, float]:
-    """A peer gives change points, not verdicts, so it gets the size threshold that suits it best."""
+    """A peer gives change points, not verdicts, so it gets the threshold that suits it best."""
     table = run_table(histories).filter(status="succeeded")
     if per_row:
         known = pl.col("rows_read").is_not_null()

@@ -17,7 +17,7 @@ from dilog.charts.theme import (
 )
 from dilog.model.words import label
 
-_MOST_POINTS, _MOST_BARS, _HEIGHT = 1500, 12, 280
+_MOST_POINTS, _MOST_BARS, _HEIGHT = 1500, 12, 330
 _PERIODS = {"before": BASELINE, "after": SUBJECT}
 _LINES = {"expected": SUBJECT, "expected without the change": BASELINE}
 _LEGEND = alt.Legend(orient="top", title=None, labelLimit=240)
@@ -30,7 +30,7 @@ def drift(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
     scale = _duration_scale(points)
 
     def y(column: str) -> alt.Y:
-        return alt.Y(f"{column}:Q", axis=duration_axis(), scale=scale)
+        return alt.Y(f"{column}:Q", axis=duration_axis(seconds=points["drawn_s"]), scale=scale)
 
     fit = points.select("started_at", "^expected.*$", "without_drift_s", "period")
     band = alt.Chart(fit).mark_area(color=SUBJECT, opacity=0.15, clip=True, aria=False)
@@ -66,7 +66,9 @@ def drift_by_volume(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
     points, tips = _points(runs.drop_nulls("volume"), timezone)
     points = points.with_columns(pl.col("period").fill_null("runs"))
     x = alt.X("volume:Q", axis=alt.Axis(title=_measure(runs), format="~s", tickCount=6))
-    y = alt.Y("drawn_s:Q", axis=duration_axis(), scale=_duration_scale(points))
+    y = alt.Y(
+        "drawn_s:Q", axis=duration_axis(seconds=points["drawn_s"]), scale=_duration_scale(points)
+    )
     colour = _colour("period", points, {**_PERIODS, "runs": SUBJECT})
     trend = (
         alt.Chart(points.filter(~pl.col("is_spike")).select("volume", "drawn_s", "period"))
@@ -87,10 +89,9 @@ def drift_by_step(split: pl.DataFrame) -> Chart:
         separator=" · ",
         ignore_nulls=True,
     )
-    size = pl.col("added_s").abs()
-    bars = split.with_columns(name=name).filter(
-        size.rank("ordinal", descending=True) <= _MOST_BARS, size >= size.max() / 200
-    )
+    # Long steps that added nothing stay in view: they are what the eye compares with.
+    weight = pl.col("added_s").abs() + pl.col("after_s") / 100
+    bars = split.with_columns(name=name).filter(weight.rank("ordinal", descending=True) <= 8)
     bars, tips = tooltips(
         bars, ["name", "before_s", "after_s", "added_s", "share_rate"], share_rate="Share"
     )
@@ -120,9 +121,10 @@ def run_against_usual(explained: pl.DataFrame) -> Chart:
     )
     colours = {"usual": SUBJECT, "unusually slow": WARNING}
     colours["unusually fast"] = STATUS_COLOURS["succeeded"]
+    longest = steps.select(weight).to_series()
     base = alt.Chart(steps.drop("started_at", "status")).encode(_names(), tooltip=tips)
     usual = base.mark_bar(color=BASELINE, opacity=0.45, height=12).encode(
-        alt.X("expected_low_s:Q", axis=duration_axis("Duration, over the expected range")),
+        alt.X("expected_low_s:Q", axis=duration_axis("Duration, over the expected range", longest)),
         x2="expected_high_s:Q",
     )
     dots = base.mark_point(filled=True, size=90, opacity=1).encode(

@@ -7,7 +7,7 @@ import polars as pl
 
 from dilog.analysis.drift import one_run, ranking, together
 from dilog.analysis.drift.where import Subject
-from dilog.analysis.search import Filters, find_run
+from dilog.analysis.search import find_run
 from dilog.history.base import HistoryBase
 from dilog.model.display import workspace_text
 from dilog.model.errors import DilogError
@@ -79,10 +79,6 @@ class DriftQuestions(HistoryBase):
             .sort("started_at", "run_id", descending=True, nulls_last=True)
             .collect()
         )
-
-    def _tree(self, run_id: str) -> pl.DataFrame:
-        place = Filters(system=self.filters.system, workspace=self.filters.workspace)
-        return find_run(place.apply(self.table), run_id)
 
     @property
     def _min_change_pct(self) -> float:

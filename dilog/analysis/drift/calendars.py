@@ -10,9 +10,11 @@ from dilog.analysis.drift.panel import (
     Floats,
     Whole,
     aligned,
+    dot,
     mean,
     moving_median,
     quantile,
+    take,
 )
 
 EFFECTS = ("hour", "weekday", "month-end")
@@ -57,8 +59,8 @@ class Calendar:
         """The median of the seven days around each run: it follows drift, but not the calendar."""
         days = self.days_back[:, 0] + 1
         place, _ = aligned(days)
-        by_day = np.take_along_axis(self._day_means(values), days[:, None] - 1 - place, 1)
-        return np.take_along_axis(moving_median(by_day, 3)[:, ::-1], self.days_back, 1)
+        by_day = take(self._day_means(values), days[:, None] - 1 - place)
+        return take(moving_median(by_day, 3)[:, ::-1], self.days_back)
 
     def effects(self, deviations: Floats) -> Effects:
         """The part of the deviations that recurs with the calendar."""
@@ -67,10 +69,10 @@ class Calendar:
         for levels, count in zip(self.levels, _LEVELS, strict=True):
             tables.append(_effect(rest, levels, count, counted))
             if tables[-1].any():
-                rest = rest - np.take_along_axis(tables[-1], levels, 1)
+                rest = rest - take(tables[-1], levels)
             # A day's runs share their luck, so each day counts once towards the effect of a day.
             if counted is self.real and (self.opens_day != self.real).any():
-                rest = np.take_along_axis(self._day_means(rest), self.days_back, 1)
+                rest = take(self._day_means(rest), self.days_back)
                 counted = self.opens_day
         return Effects(tuple(tables))
 
@@ -104,16 +106,32 @@ class Calendar:
 
 
 def _totals(cells: Whole, values: Floats | Flags, count: int) -> Floats:
-    totals = np.bincount(cells.ravel(), values.ravel(), len(cells) * count)
-    return totals.reshape(-1, count).astype(REAL)
+    totals = np.bincount(cells.ravel(), values.ravel().astype(float), len(cells) * count)
+    return totals.reshape(len(cells), count).astype(REAL)
 
 
 def _effect(values: Floats, levels: Whole, count: int, counted: Flags) -> Floats:
-    """What each level adds, for the series that have more than one."""
-    table, varies = np.zeros((len(values), count), REAL), (levels != levels[:, -1:]).any(1)
-    if varies.any():
-        table[varies] = _level_means(values[varies], levels[varies], count, counted[varies])
+    """What each level adds; zeros for a series whose levels do not differ."""
+    table = np.zeros((len(values), count), REAL)
+    rows = np.flatnonzero((levels != levels[:, -1:]).any(1))
+    rows = rows[_may_differ(values[rows], levels[rows], count, counted[rows])]
+    if len(rows):
+        table[rows] = _level_means(values[rows], levels[rows], count, counted[rows])
     return table
+
+
+def _may_differ(values: Floats, levels: Whole, count: int, counted: Flags) -> Flags:
+    """A lenient test without sorting, which spares most series the careful one."""
+    limit = 4 * mean(np.abs(values), counted)[:, None]
+    clipped = np.clip(values, -limit, limit) * counted
+    cells = levels + count * np.arange(len(values))[:, None]
+    sizes, sums = _totals(cells, counted, count), _totals(cells, clipped, count)
+    samples, groups = sizes.sum(1), (sizes > 0).sum(1)
+    fitted = (sums**2 / np.maximum(sizes, 1)).sum(1)
+    between = np.maximum(fitted - sums.sum(1) ** 2 / samples, 0) / np.maximum(groups - 1, 1)
+    within = (dot(clipped, clipped) - fitted) / np.maximum(samples - groups, 1)
+    may_differ: Flags = between > 1.6 * within + 1e-7
+    return may_differ
 
 
 def _level_means(values: Floats, levels: Whole, count: int, counted: Flags) -> Floats:
@@ -147,7 +165,7 @@ def _cautious_medians(values: Floats, levels: Whole, sizes: Whole, counted: Flag
     keys = np.sort(np.where(counted, values + REAL(_FAR) * levels.astype(REAL), _FAR**2), axis=1)
     first, offset = np.cumsum(sizes, axis=1) - sizes, _FAR * np.arange(sizes.shape[1], dtype=REAL)
     low, high = (
-        np.take_along_axis(keys, np.minimum(first + middle, keys.shape[1] - 1), 1) - offset
+        take(keys, np.minimum(first + middle, keys.shape[1] - 1)) - offset
         for middle in ((sizes - 1) // 2, sizes // 2)
     )
     return np.where(sizes > 1, np.clip(0, low, high), 0)

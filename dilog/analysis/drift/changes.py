@@ -5,14 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from dilog.analysis.drift.panel import REAL, Floats, Whole, pick, sums_to_end
+from dilog.analysis.drift.panel import REAL, Flags, Floats, Whole, dot, pick, sums_to_end, take
 from dilog.analysis.drift.regression import (
     CHANGE_PRECISION,
     UNUSED,
     Problem,
     Rows,
     Solution,
+    correlated,
     deviance,
+    ramps,
     solve,
     whiten,
 )
@@ -20,6 +22,7 @@ from dilog.analysis.drift.regression import (
 MAX_CHANGES = 12
 _SHORTEST_LEVEL, _SHORTEST_RAMP = 3, 15
 _SHORT_RAMP = 40
+_HOPELESS = -5  # so far short of its cost that refitting will not save a change
 # A change must lower the deviance by 2 log(runs), Schwarz's price for a size and a place, plus
 # this. Ramps from neighbouring runs are nearly alike, so noise has fewer chances to resemble one.
 _STEP_COST, _RAMP_COST, _LEVELLED_RAMP_COST = 3.0, 0.5, 7.0
@@ -56,7 +59,7 @@ class Changes(Rows):
         starts, ends, rows = self.start.copy(), self.end.copy(), np.arange(len(self.start))
         starts[rows, slot], ends[rows, slot] = start, end
         order = np.argsort(starts, axis=1, kind="stable")
-        starts, ends = (np.take_along_axis(part, order, 1) for part in (starts, ends))
+        starts, ends = (take(part, order) for part in (starts, ends))
         return type(self)(starts, ends, self.correlation, self.score)
 
     def keep_better(self, rows: Whole, rivals: Self, margin: float | Floats = 1e-3) -> Whole:
@@ -67,47 +70,63 @@ class Changes(Rows):
         return rows[wins]
 
 
-def search(problem: Problem, known: Changes) -> Changes:
-    """The best changes that adding, moving and dropping lead to from the known ones."""
-    best = _scored(problem, known)[0]
-    _revise(problem, best, np.arange(len(problem.values)))
-    _revise(problem, best, _extend(problem, best))
-    return best
-
-
-def sketch(problem: Problem) -> Changes:
-    """Changes that fit roughly, for `search` to start from.
+def sketch(problem: Problem) -> tuple[Changes, Flags]:
+    """Changes that fit roughly, for `search` to start from, and the series that show none at all.
 
     They are sought as if noise were independent: several changes look much like correlation, and
     allowing for that too early would hide them all.
     """
     best, solution = _scored(problem, Changes.none(len(problem.values)))
-    _extend(problem, best, solution)
-    return best
+    worth = _extend(problem, best, solution)[1]
+    return best, (worth < _HOPELESS) & (best.correlation == 0) & (best.count == 0)
 
 
-def level_off(problem: Problem, best: Changes) -> None:
+def search(problem: Problem, known: Changes, is_flat: Flags) -> Changes:
+    """The best changes that adding, moving, reshaping and dropping lead to from the known ones."""
+    # Every series in a regression pays for the one with the most changes, so keep like with like.
+    found, group = Changes.none(len(is_flat)), np.digitize(known.count, (2, 4))
+    for rows in (np.flatnonzero((group == n) & ~is_flat) for n in np.unique(group[~is_flat])):
+        part = problem[rows]
+        best = _scored(part, known[rows])[0]
+        _revise(part, best, np.arange(len(rows)))
+        _revise(part, best, _extend(part, best)[0])
+        _level_off(part, best)
+        _sharpen(part, best)
+        found.keep_better(rows, best)
+    return found
+
+
+def _level_off(problem: Problem, best: Changes) -> None:
     """Try each series' largest step as the middle of a climb that has since levelled off."""
     rows = np.flatnonzero(((best.start == best.end) & (best.start < UNUSED)).any(1))
     if not len(rows):
         return
-    part, steps, last = problem[rows], best[rows], problem.values.shape[1] - 1
-    sizes = np.abs(steps.solved(part).coefficients[:, part.terms.shape[1] :])
-    slot = (sizes * (steps.start == steps.end)[:, : sizes.shape[1]]).argmax(1)
-    middle, widened = pick(steps.start, slot), np.zeros(len(best.start), bool)
+    part, steps, width = problem[rows], best[rows], problem.values.shape[1]
+    solution = steps.solved(part)
+    sizes = solution.coefficients[:, part.terms.shape[1] :]
+    sizes = sizes * (steps.start == steps.end)[:, : sizes.shape[1]]
+    slot = np.abs(sizes).argmax(1)
+    middle, size = pick(steps.start, slot), pick(sizes, slot)
+    has_company = ((sizes * size[:, None] > 0).sum(1) > 1) | (steps.end > steps.start).any(1)
+    pulls, step = solution.residuals * part.weight, ramps(middle, middle, width)
+    widened = np.zeros(len(best.start), bool)
     for share in (16, 8, 4):
-        reach = np.maximum((last - part.first) // share, _SHORTEST_RAMP // 2)
-        start, end = np.maximum(middle - reach, part.first + 1), np.minimum(middle + reach, last)
-        rival = steps.replaced(slot, start, end)
+        reach = np.maximum((width - part.first) // share, _SHORTEST_RAMP // 2)
+        start = np.maximum(middle - reach, part.first + 1)
+        end = np.minimum(middle + reach, width - 1)
+        # A lone step is tried only if the runs around it lean towards the ramp.
+        lean = (ramps(start, end, width) - step) * part.weight
+        tried = has_company | (np.sign(size) * dot(lean, pulls) > 2 * np.sqrt(dot(lean, lean)))
+        rival = steps[tried].replaced(slot[tried], start[tried], end[tried])
         for _ in range(2):  # the smaller steps of a staircase go with it
-            inside = (rival.start == rival.end) & (np.abs(rival.start.T - middle) <= reach).T
-            spare = np.where(inside.any(1), inside.argmax(1), -1)
-            rival = rival.replaced(spare, UNUSED, UNUSED)
-        widened[best.keep_better(rows, _scored(part, rival)[0])] = True
+            is_near = np.abs(rival.start - middle[tried, None]) <= reach[tried, None]
+            inside = is_near & (rival.start == rival.end)
+            rival = rival.replaced(np.where(inside.any(1), inside.argmax(1), -1), UNUSED, UNUSED)
+        widened[best.keep_better(rows[tried], _scored(part[tried], rival)[0])] = True
     _revise(problem, best, np.flatnonzero(widened))
 
 
-def sharpen(problem: Problem, best: Changes) -> None:
+def _sharpen(problem: Problem, best: Changes) -> None:
     """Turn each ramp into a step that fits about as well, since a step names a day to look at.
 
     Most slowdowns are sudden, so a climb of few runs needs clear evidence to stay a ramp.
@@ -146,17 +165,21 @@ def _price(problem: Problem) -> Floats:
     return price
 
 
-def _extend(problem: Problem, best: Changes, independent: Solution | None = None) -> Whole:
-    """Add changes while that pays. Returns the rows that gained one.
+def _extend(
+    problem: Problem, best: Changes, independent: Solution | None = None
+) -> tuple[Whole, Floats]:
+    """Add changes while that pays. Returns the rows that gained one, and each row's last offer.
 
     Given the `independent` solution of `best`, the scans take noise as independent throughout.
     """
     rows = np.flatnonzero(best.count <= MAX_CHANGES - 2)
     trial, gained = best[rows], np.zeros(len(best.start), bool)
     part, solution, failures = problem[rows], independent, np.zeros(len(rows), int)
+    offers = np.zeros(len(gained))
     while len(rows):
         trial, worth = _Scan(part, solution or trial.solved(part)).extended(trial)
-        hopeful = (worth > -4) | (trial.correlation > 0)
+        offers[rows] = worth
+        hopeful = (worth > -3) | (trial.correlation > 0)
         rows, part, trial, failures = (
             rows[hopeful],
             part[hopeful],
@@ -178,7 +201,7 @@ def _extend(problem: Problem, best: Changes, independent: Solution | None = None
             failures[goes_on],
         )
         solution = solution[goes_on] if independent else None
-    return np.flatnonzero(gained)
+    return np.flatnonzero(gained), offers
 
 
 def _revise(problem: Problem, best: Changes, rows: Whole) -> None:
@@ -207,8 +230,8 @@ class _Scan:
         root = np.linalg.inv(np.linalg.cholesky(solution.precision)).astype(REAL)
         basis = np.concatenate([root @ solution.whitened, surprises[:, None]], axis=1)
         unfiltered = basis * own[:, None]
-        if previous.any():
-            unfiltered[..., :-1] -= basis[..., 1:] * previous[:, None, 1:]
+        rows = correlated(previous)
+        unfiltered[rows, :, :-1] -= basis[rows, :, 1:] * previous[rows, None, 1:]
         self.products = sums_to_end(unfiltered)
         steady = own - previous
         beyond = sums_to_end(steady * steady) - steady * steady
@@ -258,7 +281,7 @@ class _Scan:
             outside = np.maximum(1 - length / (self.age[:, -1] + 1), 0.5)
             gain = pick(gains, place) / self.noise[:, 0] / outside
             opens, closes = np.where(gain > most, [place, place + length], [opens, closes])
-            most, length = np.maximum(gain, most), length * 3 // 2
+            most, length = np.maximum(gain, most), length * 7 // 4
         return opens, closes, most - 2 * (self.price + _STEP_COST)
 
     def _gains(
@@ -274,7 +297,10 @@ class _Scan:
 
 def _middle_of_evidence(gains: Floats) -> Whole:
     """The posterior median of a step's place, which is nearer the truth than the likeliest run."""
-    top = gains.max(1, keepdims=True)
-    evidence = np.cumsum(np.exp(np.maximum(gains - top, -60) / 2), axis=1)
-    middle: Whole = (evidence >= evidence[:, -1:] / 2).argmax(1)
-    return np.where(pick(gains, middle) > top[:, 0] - 4, middle, gains.argmax(1))
+    place = gains.argmax(1)
+    rows = np.flatnonzero(pick(gains, place) > 6)
+    relative = gains[rows] - pick(gains, place)[rows, None]
+    evidence = np.cumsum(np.exp(np.maximum(relative, -60) / 2), axis=1)
+    middle = (evidence >= evidence[:, -1:] / 2).argmax(1)
+    place[rows] = np.where(pick(relative, middle) > -4, middle, place[rows])
+    return np.asarray(place)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dilog.analysis.drift.calendars import Calendar, Effects
-from dilog.analysis.drift.changes import Changes, level_off, search, sharpen, sketch
+from dilog.analysis.drift.changes import Changes, search, sketch
 from dilog.analysis.drift.panel import (
     REAL,
     Flags,
@@ -108,14 +108,12 @@ def fit(panel: Panel) -> Fit:
     rest = values - of_volume
     terms = Terms(share, busy_times, calendar.effects(rest - calendar.local_level(rest)))
     problem = _problem(panel, terms, of_volume, None)
-    rough = _fit_of(terms, problem, sketch(problem))
+    changes, is_flat = sketch(problem)
+    rough = _fit_of(terms, problem, changes)
 
     terms = Terms(rough.share, busy_times, calendar.effects(values - rough.of_volume - rough.level))
     problem = _problem(panel, terms, rough.of_volume, rough.level)
-    changes = search(problem, rough.changes)
-    level_off(problem, changes)
-    sharpen(problem, changes)
-    return _fit_of(terms, problem, changes)
+    return _fit_of(terms, problem, search(problem, changes, is_flat))
 
 
 def _fit_of(terms: Terms, problem: Problem, changes: Changes) -> Fit:
@@ -163,7 +161,10 @@ def _weights(panel: Panel, explained: Floats, level: Floats | None) -> Floats:
     noise = np.maximum(spread(jumps, real[:, :-1]), panel.least_noise)[:, None] * relative
     distance = np.abs(deviation)
     if level is not None:
-        distance = np.minimum(distance, np.abs(rest - level))
+        # A step may be a run off, and the run that it misplaces is no spike.
+        around = np.pad(level, ((0, 0), (1, 1)), mode="edge")
+        for side in (around[:, :-2], level, around[:, 2:]):
+            distance = np.minimum(distance, np.abs(rest - side))
     weight: Floats = (real & (distance < _SPIKE * noise)) / noise
     return weight.astype(REAL)
 

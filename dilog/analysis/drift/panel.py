@@ -14,7 +14,7 @@ Columns = dict[str, NDArray[Any]]
 REAL = np.float32
 MAD_TO_SD = 1.4826
 _MARGIN = 4
-_CELLS = 120_000  # a block's working arrays stay in the processor's cache
+_CELLS = 260_000  # enough to outweigh the cost of a NumPy call, few enough to bound the memory
 
 
 def blocks(lengths: Whole) -> Iterator[Whole]:
@@ -43,6 +43,11 @@ def pick(values: NDArray[Any], columns: Whole) -> NDArray[Any]:
     """One cell of each row."""
     picked: NDArray[Any] = values[np.arange(len(values)), columns]
     return picked
+
+
+def take(values: NDArray[Any], columns: Whole) -> NDArray[Any]:
+    """Several cells of each row: `np.take_along_axis` at a third of its cost."""
+    return values.ravel().take(columns + values.shape[1] * np.arange(len(values))[:, None])
 
 
 def mean(values: Floats, counted: Flags | Floats) -> Floats:

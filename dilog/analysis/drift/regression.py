@@ -3,7 +3,7 @@
 A change is a ramp from 0 before run `start` to 1 at run `end`; a sudden one has `end == start`.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -23,7 +23,7 @@ class Rows:
     """Arrays with a row for each series."""
 
     def __getitem__(self, rows: Whole | Flags) -> Self:
-        return type(self)(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return type(self)(*(values[rows] for values in vars(self).values()))
 
 
 @dataclass
@@ -68,9 +68,10 @@ def solve(problem: Problem, start: Whole, end: Whole, correlation: Floats) -> So
     design = np.concatenate([problem.terms, ramps(start, end, problem.values.shape[1])], axis=1)
     own, previous = _filter(problem.weight, correlation)
     whitened = whiten(design, own[:, None], previous[:, None])
-    room = ((0, 0), (0, start.shape[1]))
-    prior_mean = np.pad(problem.prior_mean, room)
-    prior = np.pad(problem.prior_precision, room, constant_values=CHANGE_PRECISION)
+    prior_mean = np.concatenate([problem.prior_mean, np.zeros(start.shape)], axis=1)
+    prior = np.concatenate(
+        [problem.prior_precision, np.full(start.shape, CHANGE_PRECISION)], axis=1
+    )
     precision = (whitened @ whitened.transpose(0, 2, 1)).astype(float)
     diagonal = np.arange(design.shape[1])
     # The small factor keeps terms that coincide solvable in spite of single-precision sums.
@@ -84,10 +85,15 @@ def solve(problem: Problem, start: Whole, end: Whole, correlation: Floats) -> So
 
 def whiten(values: Floats, own: Floats, previous: Floats) -> Floats:
     """Values as the independent surprises that they would be under the noise model."""
-    whitened = values * own
-    if previous.any():
-        whitened[..., 1:] -= values[..., :-1] * previous[..., 1:]
+    whitened, rows = values * own, correlated(previous)
+    whitened[rows, ..., 1:] -= values[rows, ..., :-1] * previous[rows, ..., 1:]
     return whitened
+
+
+def correlated(previous: Floats) -> Whole | slice:
+    """The rows whose filter looks back; or all, where picking them out would cost more."""
+    rows = np.flatnonzero(previous.max(-1, initial=0))
+    return rows if 2 * len(rows) < len(previous) else slice(None)
 
 
 def deviance(problem: Problem, solution: Solution) -> tuple[Floats, Floats]:
@@ -105,12 +111,12 @@ def deviance(problem: Problem, solution: Solution) -> tuple[Floats, Floats]:
     # Weights make the noise about 1, so a far smaller sum is rounding and proves nothing.
     floor = 0.05 * count + solution.prior_misfit
     independent = count * np.log(total + floor)
-    correlated = (
+    dependent = (
         count * np.log(np.maximum(innovations, 0) + floor)
         - (count - paired.sum(1)) * np.log1p(-(phi**2))
         + _CORRELATION_COST
     )
-    return np.minimum(independent, correlated), np.where(correlated < independent, phi, 0)
+    return np.minimum(independent, dependent), np.where(dependent < independent, phi, 0)
 
 
 def _filter(weight: Floats, correlation: Floats) -> tuple[Floats, Floats]:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from dilog.analysis.drift.calendars import MONTH_EDGE_DAYS
-from dilog.analysis.drift.panel import Floats, Whole
+from dilog.analysis.drift.panel import REAL, Flags, Floats, Whole
 from dilog.model.schema import SERIES, happened_at
 from dilog.model.status import is_succeeded
 
@@ -41,63 +41,74 @@ def gathered(table: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
         )
         .collect()
     )
-    place = pl.col("row").filter("is_comparable")
-    series = (
-        rows.lazy()
-        .group_by(SERIES)
-        .agg(pl.col("environment", "application").last(), members=place, last_run_at=pl.max("at"))
-        .sort(SERIES)
-        .with_row_index("series")
-        .collect(engine="in-memory")
-    )
-    members = series.select("series", row="members").explode("row").drop_nulls()
+    # Hashing a key that is null throughout would cost as much as any other.
+    keys = [name for name in SERIES if rows[name].count()] or ["job"]
+    members = rows.group_by(keys).agg(members="row")
+    latest = rows.select(*SERIES, "environment", "application", last_run_at="at")
+    last = members["members"].list.max()
+    series = latest[last].hstack(members.select("members"))
+    series = series.sort(SERIES).with_row_index("series")
+    places = series.select("series", row="members").explode("row").drop_nulls()
+    places = places.filter(rows["is_comparable"].gather(places["row"]))
     present = [name for name in MEASURES if rows[name].count()]
-    runs = members.hstack(rows.select("at", "duration_s", "loop", *present)[members["row"]])
-    return _with_volume(series.drop("members"), runs, present)
+    runs = places.hstack(rows.select("at", "duration_s", *present)[places["row"]])
+    series = series.drop("members").with_columns(
+        is_pooled=pl.col("series").is_in(_pooled(places, rows["loop"]).implode())
+    )
+    return _with_volume(series, runs, present)
+
+
+def _pooled(places: pl.DataFrame, loop: pl.Series) -> pl.Series:
+    """The series of steps that mostly run more than once in a run."""
+    steps = places.filter(loop.is_not_null().gather(places["row"]))
+    steps = steps.with_columns(loop=loop.hash().gather(steps["row"]))
+    repeats = (pl.col("loop") == pl.col("loop").shift()).mean()
+    return steps.group_by("series").agg(repeats).filter(pl.col("loop") > 1 / 3)["series"]
 
 
 def _with_volume(
     series: pl.DataFrame, runs: pl.DataFrame, measures: list[str]
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    owner = runs["series"].to_numpy().astype(np.intp)
-    counts = np.bincount(owner, minlength=series.height)
-    from_end = np.cumsum(counts)[owner] - np.arange(len(owner))
-    log_duration = np.log(runs["duration_s"].to_numpy() + 0.01)
+    """Give each series the measure that explains most, among those that its runs mostly have."""
+    ends = np.searchsorted(runs["series"].to_numpy(), np.arange(series.height), side="right")
+    counts = np.diff(ends, prepend=0)
+
+    def having(flags: Flags, latest: Whole = counts) -> Whole:
+        places = np.flatnonzero(~flags)
+        lacking = np.searchsorted(places, ends) - np.searchsorted(places, ends - latest)
+        return latest - lacking
+
     choice, best = np.full(series.height, -1), np.full(series.height, -np.inf)
-    volume = np.ones(len(owner))
+    volume = np.ones(runs.height, REAL)
     for number, name in enumerate(measures):
-        values = runs[name].cast(pl.Float64).to_numpy()
+        values = runs[name].cast(pl.Float32).to_numpy()
         known = values >= 0
-        having = np.bincount(owner, known, series.height)
         is_usable = (
-            (having >= np.maximum(np.minimum(MIN_RUNS, counts), 0.4 * counts))
-            & (np.bincount(owner, known & (from_end <= 10), series.height) >= 3)
-            & (np.bincount(owner, values > 0, series.height) > 0)
+            (having(known) >= np.maximum(np.minimum(MIN_RUNS, counts), 0.4 * counts))
+            & (having(known, np.minimum(counts, 10)) >= 3)
+            & (having(values > 0) > 0)
         )
-        merit = np.zeros(series.height)
-        if len(measures) > 1:
-            merit = having * _explained(owner[known], values[known], log_duration[known], len(best))
+        merit = having(known) * (_explained(runs, name, len(best)) if len(measures) > 1 else 0)
         wins = is_usable & (merit > best + 4)
         choice[wins], best[wins] = number, merit[wins]
-        volume = np.where(wins[owner], np.where(known, values, np.nan), volume)
-    runs = runs.drop(measures).with_columns(volume=volume).filter(pl.col("volume").is_not_nan())
-    kept = np.bincount(runs["series"].to_numpy(), minlength=series.height)
-    loops = (
-        runs.drop_nulls("loop")
-        .group_by("series")
-        .agg(is_pooled=pl.len() > 1.5 * pl.col("loop").n_unique())
-    )
+        volume = np.where(np.repeat(wins, counts), values, volume)
+    kept = having(volume >= 0)
     return series.with_columns(
         runs=kept,
         left_out=counts - kept,
         measure=pl.Series([*measures, None], dtype=pl.String).gather(choice),
-    ).join(loops, on="series", how="left", maintain_order="left"), runs.drop("loop")
+    ), runs.drop(measures).with_columns(volume=volume).filter(volume >= 0)
 
 
-def _explained(owner: Whole, volume: Floats, log_duration: Floats, series: int) -> Floats:
+def _explained(runs: pl.DataFrame, measure: str, series: int) -> Floats:
     """The deviance per run that a measure saves in the differences between successive runs."""
+    known = runs.select("series", "duration_s", measure).filter(pl.col(measure) >= 0)
+    owner = known["series"].to_numpy().astype(np.intp)
     same, owner = owner[1:] == owner[:-1], owner[1:]
-    x, y = (np.clip(np.diff(values), -1, 1) * same for values in (np.log1p(volume), log_duration))
+    x, y = (
+        np.clip(np.diff(np.log(known[name].cast(pl.Float32).to_numpy() + least)), -1, 1) * same
+        for name, least in ((measure, 1), ("duration_s", 0.01))
+    )
     xy, xx, yy = (np.bincount(owner, product, series) for product in (x * y, x * x, y * y))
     saved: Floats = -np.log1p(-np.minimum(np.maximum(xy, 0) ** 2 / (xx * yy + 1e-12), 0.999))
     return saved

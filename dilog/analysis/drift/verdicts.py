@@ -67,7 +67,8 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     is_slight = ~drifted & (leaning != 0) & (np.abs(change) < least) & (error < np.abs(change) / 6)
     has_change = drifted | is_slight
 
-    count = np.maximum(_RECENT_RUNS, np.round(per_day))
+    # "Today" spans a whole week where the history allows, so that it is no weekend or month-end.
+    count = np.maximum(_RECENT_RUNS, np.minimum(np.round(7 * per_day), panel.real.sum(1) // 4))
     recent = panel.real & (column >= (width - count)[:, None])
     recent &= column >= np.where(has_change & is_sudden, since, 0)[:, None]
     change, error = np.where(

@@ -34,7 +34,9 @@ def growth(panel: Panel, fit: Fit, recent: Flags, least: Floats) -> Columns:
     solution, start = shift.solved(problem), shift.start[:, 0]
     noise = spread(whiten(solution.residuals, solution.own, solution.previous), real)
     error = np.sqrt(np.linalg.inv(solution.precision)[:, 1, 1]) * noise
-    is_real = (solution.coefficients[:, 1] > _CLEAR * error) & (start <= width - SETTLED_RUNS)
+    is_real = (solution.coefficients[:, 1] > _CLEAR * error) & (
+        start <= width - np.maximum(SETTLED_RUNS, recent[rows].sum(1) // 2)
+    )
     before = median(values, real & (solution.design[:, 1] < 0.1))
     found["rise"][rows] = np.where(is_real, latest[rows] - before, 0)
     found["since"][rows], found["is_sudden"][rows] = start, start == shift.end[:, 0]
