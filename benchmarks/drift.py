@@ -79,6 +79,15 @@ def peer_scores(peer: str, histories: dict, *, per_row: bool) -> tuple[float, fl
     )
 
 
+def coverage(histories: dict, verdicts: pl.DataFrame) -> list[list[str]]:
+    held = {"sudden": [], "gradual": []}
+    for row in verdicts.filter(verdict="slower").to_dicts():
+        if (truth := histories[row["job"]]).kind in SLOWER:
+            is_held = row["change_low_pct"] <= 100 * (truth.change - 1) <= row["change_high_pct"]
+            held["gradual" if truth.onset is None else "sudden"].append(is_held)
+    return [[shape, f"{np.mean(flags):.0%}"] for shape, flags in held.items()]
+
+
 def accuracy(seed: int, count: int) -> None:
     histories, path = cases(count, seed), scratch("drift-accuracy") / "runs.csv"
     run_table(histories).write_csv(path)
@@ -92,6 +101,7 @@ def accuracy(seed: int, count: int) -> None:
         [f"{count:,} histories, seed {seed}", "F1", "Quiet jobs flagged", "Onset within 3 runs"],
         [[name, f"{a:.3f}", f"{b:.1%}", f"{c:.1%}"] for name, (a, b, c) in results.items()],
     )
+    print_table(["Slowdowns found", "95% interval holds the truth"], coverage(histories, verdicts))
     counts = Counter(
         (histories[job].kind, v) for job, v in verdicts.select("job", "verdict").rows()
     )

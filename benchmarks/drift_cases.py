@@ -57,6 +57,7 @@ def case(kind: str, seed: tuple[int, ...], runs: int | None = None) -> Case:
         expected = overhead + varying * (1 + (slowdown - 1) / share)
     else:
         expected = (overhead + varying) * slowdown
+    change = np.median((expected / (overhead + varying))[-14:]) if is_sudden else slowdown[-1]
     if "calendar" in kind or rng.random() < 0.15:
         expected = expected * _calendar(rng, times, (0.7, 1.6), (1.2, 2.5), 0.3)
 
@@ -65,7 +66,7 @@ def case(kind: str, seed: tuple[int, ...], runs: int | None = None) -> Case:
     rows[rng.random(n) < (1 if "no volume" in kind else rng.choice([0, 0, 0, 0.1]))] = np.nan
     failed = rng.random(n) < rng.choice([0, 0.03, 0.08])
     seconds = np.where(failed, seconds * rng.choice([0.05, 0.5, 4], n), seconds)
-    return Case(kind, times, seconds, rows, failed, onset if is_sudden else None, slowdown[-1])
+    return Case(kind, times, seconds, rows, failed, onset if is_sudden else None, change)
 
 
 def _schedule(rng, n):

@@ -108,9 +108,10 @@ def series_detail(history: History, row: dict[str, Any]) -> None:
 
 def _basis(row: Row) -> str:
     overhead = row["overhead_rate"]
+    change, low, high = (f"{row[f'change{end}_pct']:+z.0f}%" for end in ("", "_low", "_high"))
     facts = (
-        f"{row['change_pct']:+.0f}% at equal volume (95% interval {row['change_low_pct']:+.0f}% to "
-        f"{row['change_high_pct']:+.0f}%), from {counted(row['runs'], 'comparable run')}.",
+        f"{change} at equal volume (95% interval {low} to {high}),",
+        f"from {counted(row['runs'], 'comparable run')}.",
         overhead is not None and f"About {overhead:.0%} of a run is fixed overhead.",
         row["calendar"] and f"Allows for effects of: {row['calendar']}.",
         "The band holds 19 runs in 20.",

@@ -20,6 +20,7 @@ from dilog.analysis.drift.regression import (
 )
 
 MAX_CHANGES = 12
+_CROWDED = MAX_CHANGES - 2  # a spell takes two places, and one is kept for the latest step
 _SHORTEST_LEVEL, _SHORTEST_RAMP = 3, 15
 _SHORT_RAMP = 40
 _HOPELESS = -5  # so far short of its cost that refitting will not save a change
@@ -90,10 +91,23 @@ def search(problem: Problem, known: Changes, is_flat: Flags) -> Changes:
         best = _scored(part, known[rows])[0]
         _revise(part, best, np.arange(len(rows)))
         _revise(part, best, _extend(part, best)[0])
+        _add_latest(part, best)
         _level_off(part, best)
         _sharpen(part, best)
         found.keep_better(rows, best)
     return found
+
+
+def _add_latest(problem: Problem, best: Changes) -> None:
+    """Where larger changes of the past have taken all places, still look for a step after them."""
+    rows = np.flatnonzero(best.count >= _CROWDED)
+    if not len(rows):
+        return
+    part, known = problem[rows], best[rows]
+    scan = _Scan(part, known.solved(part))
+    scan.age = np.arange(scan.width) - pick(known.start, known.count - 1)[:, None]
+    start = scan.step()[0]
+    best.keep_better(rows, _scored(part, known.replaced(-1, start, start))[0])
 
 
 def _level_off(problem: Problem, best: Changes) -> None:
@@ -172,7 +186,7 @@ def _extend(
 
     Given the `independent` solution of `best`, the scans take noise as independent throughout.
     """
-    rows = np.flatnonzero(best.count <= MAX_CHANGES - 2)
+    rows = np.flatnonzero(best.count < _CROWDED)
     trial, gained = best[rows], np.zeros(len(best.start), bool)
     part, solution, failures = problem[rows], independent, np.zeros(len(rows), int)
     offers = np.zeros(len(gained))
@@ -193,7 +207,7 @@ def _extend(
         gained[improved] = True
         # Changes that are still missing look like correlation and hide each other: look one ahead.
         failures = np.where(np.isin(rows, improved), 0, failures + 1)
-        goes_on = (failures <= (trial.correlation > 0)) & (trial.count <= MAX_CHANGES - 2)
+        goes_on = (failures <= (trial.correlation > 0)) & (trial.count < _CROWDED)
         rows, part, trial, failures = (
             rows[goes_on],
             part[goes_on],

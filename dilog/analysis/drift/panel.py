@@ -47,7 +47,8 @@ def pick(values: NDArray[Any], columns: Whole) -> NDArray[Any]:
 
 def take(values: NDArray[Any], columns: Whole) -> NDArray[Any]:
     """Several cells of each row: `np.take_along_axis` at a third of its cost."""
-    return values.ravel().take(columns + values.shape[1] * np.arange(len(values))[:, None])
+    taken: NDArray[Any] = values.take(columns + values.shape[1] * np.arange(len(values))[:, None])
+    return taken
 
 
 def mean(values: Floats, counted: Flags | Floats) -> Floats:

@@ -77,11 +77,13 @@ def sentence(row: Row) -> str:
         )
     if verdict == "stable":
         return f"Stable at about {after}" + (" for today's volume." if noun else ".")
-    when = f"{'' if row['shape'] == 'sudden' else 'gradually '}since {day(row['since'])}"
+    when = f"since {day(row['since'])}"
     if verdict == "more_data":
         cause = "which may be all of it" if row["entangled"] else "which explains it"
-        return f"Longer {when}, from {before} to {after}, but it handles more {noun}, {cause}."
+        longer = "Longer" if row["shape"] == "sudden" else "Gradually longer"
+        return f"{longer} {when}, from {before} to {after}, but it handles more {noun}, {cause}."
     same = f" for the same {noun}" if noun else ""
+    when += "" if row["shape"] == "sudden" else ", gradually"
     effect = "losing" if verdict == "slower" else "saving"
     where = f", most of it in {row['main_step']}" if row["main_step"] else ""
     return (

@@ -143,11 +143,11 @@ def _direction(
     """+1 for slower, -1 for faster or 0, and the runs that stand for before and for now.
 
     Before each change the series had a usual level: the median up to there. It is slower if it is
-    now clearly above any of these, and faster only if below all, so a spell that ends is neither.
+    now clearly above any of these, and faster if below the first, so a spell that ends is neither.
     """
     width, first = ordinary.shape[1], ordinary.argmax(1)
     column, last = np.arange(width), np.full(len(first), width - 1)
-    lowest, highest, found = first.copy(), first.copy(), np.zeros(len(first), bool)
+    lowest, earliest, found = first.copy(), first.copy(), np.zeros(len(first), bool)
     # A level that held only for a job's first few runs is no baseline.
     established = np.maximum(SETTLED_RUNS, ordinary.sum(1) // 20)
     for start, end in zip(level.start.T, level.end.T, strict=True):
@@ -156,9 +156,9 @@ def _direction(
         earlier = ordinary[rows] & (column < np.maximum(start, first + 1)[rows, None])
         ranked = np.argsort(np.where(earlier, level.values[rows], np.inf), axis=1, kind="stable")
         usual = pick(ranked, (earlier.sum(1) - 1) // 2)
-        for best, sign in ((lowest, 1), (highest, -1)):
-            beats = sign * (level.values[rows, usual] - level.values[rows, best[rows]]) < 0
-            best[rows] = np.where(beats | ~found[rows], usual, best[rows])
+        is_lower = level.values[rows, usual] < level.values[rows, lowest[rows]]
+        lowest[rows] = np.where(is_lower | ~found[rows], usual, lowest[rows])
+        earliest[rows] = np.where(found[rows], earliest[rows], usual)
         found[rows] = True
 
     def is_clear(sign: int, base: Whole) -> Flags:
@@ -167,8 +167,8 @@ def _direction(
             clear &= (sign * rise >= least) & (sign * rise - _SURE * error >= least / 2)
         return clear
 
-    direction = is_clear(1, lowest).astype(int) - is_clear(-1, lowest)
-    base = np.where(direction < 0, highest, lowest)
+    direction = np.select([is_clear(1, lowest), is_clear(-1, earliest)], [1, -1])
+    base = np.where(direction < 0, earliest, lowest)
     gaps = [np.abs(level.rise(base, now)[0]) for now in (settled, last)]
     return direction, base, np.where(gaps[0] <= gaps[1], settled, last)
 
@@ -180,8 +180,9 @@ def _has_ended(fit: Fit, level: _Level, direction: Whole, base: Whole) -> Flags:
     away = level.values[:, latest] - pick(level.values, base)[:, None]
     evidence = np.cumsum((residuals**2 - (residuals + away) ** 2) * weight**2, axis=1)
     persistence = (1 + level.correlation) / (1 - level.correlation)
-    has_ended: Flags = evidence[:, 3:].max(1) > _SURE**2 * level.noise**2 * persistence
-    return has_ended & (direction != 0)
+    bar = _SURE**2 * level.noise**2 * persistence
+    has_ended: Flags = (evidence[:, 3:].max(1) > bar) & (direction != 0)
+    return has_ended
 
 
 def _onset(

@@ -242,3 +242,15 @@ def test_the_demo_has_its_stories_and_no_others():
     found = dilog.demo.history(end="2026-06-10T09:00").drift().filter("is_lead")
     told = {(s.kind, s.job) for s in dilog.demo.STORIES if s.kind in VERDICTS}
     assert set(found.select("verdict", "job").rows()) == told
+
+
+def test_many_past_spells_do_not_crowd_out_a_fresh_slowdown():
+    run = np.arange(6000)
+    spells = np.where((run % 413 > 100) & (run % 413 < 160), 2, 1)
+    found = verdict_of(300 * noise(n=6000) * spells * step_at(5980, n=6000), every=HOUR)
+    assert (found["verdict"], found["since"]) == ("slower", T0 + 5980 * HOUR)
+
+
+def test_a_small_further_gain_does_not_undo_faster():
+    found = verdict_of(300 * noise(0.01) * step_at(20, 0.6) * step_at(90, 0.96))
+    assert (found["verdict"], found["since"]) == ("faster", T0 + 20 * DAY)
