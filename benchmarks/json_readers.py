@@ -2,8 +2,8 @@
 
 python -m benchmarks.json_readers [--formats NAME...] [--cases NAME...] [--repeats N]
 
-"Read" is dilog from files to observations, which is the readers' work. "Runs" is all of
-`dilog.scan`. DuckDB only decodes the fields into a table. All are timed in a warm process.
+dilog goes from files to observations; DuckDB only decodes the fields into a table. Both are timed
+in a warm process.
 """
 
 import argparse
@@ -19,19 +19,22 @@ import duckdb
 import orjson
 import polars as pl
 
-import dilog
 from benchmarks.harness import prepared, print_table, time_call
 from dilog.demo import adf_blobs
 from dilog.demo.simulation import simulate
 from dilog.readers import FORMATS
 from dilog.reading import Source, read_all, tasks
 
-KNOWN = {known.name: known for known in FORMATS if known.name != "oci-logs"}
+NAMES = (
+    *("adf-diagnostics", "adf-rest", "fabric-jobs", "oci-task-runs"),
+    *("dbt", "openlineage", "monitoring-engine"),
+)
+KNOWN = {known.name: known for known in FORMATS if known.name in NAMES}
 CASES = {"100": (100, 1), "1m": (1_000_000, 100), "files": (10_000, 10_000)}
 """Records, and the files that they are spread over."""
 
 ENVELOPES = {"adf-rest": "value", "fabric-jobs": "value", "oci-task-runs": "items"}
-_NODES = 100
+_NODES = _PAGE = 100
 _RUN_ID = re.compile(rb"[0-9a-f]{8}(?=-[0-9a-f]{4}-4)")
 _END = datetime(2026, 3, 1, tzinfo=UTC)
 
@@ -64,10 +67,10 @@ def write(name: str, records: int, files: int, folder: Path) -> None:
     files = records // nodes if name == "dbt" else files
     for number in range(files):
         lines = list(islice(copies, records // nodes // files))
-        content = b"\n".join(lines)
         if name in ENVELOPES:
-            content = b'{"%s":[%s]}' % (ENVELOPES[name].encode(), b",".join(lines))
-        (folder / f"{number:05}.json").write_bytes(content + b"\n")
+            pages = (b",".join(lines[n : n + _PAGE]) for n in range(0, len(lines), _PAGE))
+            lines = [b'{"%s":[%s]}' % (ENVELOPES[name].encode(), page) for page in pages]
+        (folder / f"{number:05}.json").write_bytes(b"\n".join(lines) + b"\n")
 
 
 def sql_type(dtype) -> str:
@@ -90,16 +93,14 @@ def sql_fields(fields) -> dict[str, str]:
 
 
 def with_duckdb(name: str, folder: Path) -> None:
-    columns, selected = sql_fields(KNOWN[name].fields), "*"
+    columns = sql_fields(KNOWN[name].fields)
     if envelope := ENVELOPES.get(name):
         columns = {envelope: sql_type(pl.List(pl.Struct(KNOWN[name].fields)))}
-        selected = f"unnest({envelope}, max_depth := 2)"
-    source = (
-        "read_json(?, columns = ?, format = 'newline_delimited', maximum_object_size = 67108864)"
-    )
+    # DuckDB takes a buffer of twice this size for every file: its default is slow on small ones.
+    source = "read_json(?, columns = ?, format = 'nd', maximum_object_size = 131072)"
     with duckdb.connect() as database:
         database.execute("SET enable_progress_bar = false")
-        query = f"CREATE TABLE records AS SELECT {selected} FROM {source}"
+        query = f"CREATE TABLE records AS SELECT * FROM {source}"
         database.execute(query, [str(folder / "*.json"), columns])
 
 
@@ -113,15 +114,12 @@ def measured(name: str, case: str, repeats: int) -> list:
     folder = prepared(f"json-{name}-{case}", lambda draft: write(name, records, files, draft))
     if not repeats:
         return [name, case]
-    calls = (
-        lambda: with_readers(folder),
-        lambda: with_duckdb(name, folder),
-        lambda: dilog.scan(folder, logs=False),
-    )
-    ours, theirs, whole = (time_call(call, repeats=repeats).seconds for call in calls)
+    calls = (lambda: with_readers(folder), lambda: with_duckdb(name, folder))
+    repeats = 1 if case == "1m" else repeats
+    ours, theirs = (time_call(call, repeats=repeats).seconds for call in calls)
     megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-    times = (f"{seconds:.2g} s" for seconds in (ours, theirs))
-    return [name, case, f"{megabytes:.3g}", *times, f"{ours / theirs:.1f}", f"{whole:.2g} s"]
+    times = (f"{seconds:.2f} s" for seconds in (ours, theirs))
+    return [name, case, f"{megabytes:,.1f}", *times, f"{ours / theirs:.1f}"]
 
 
 def main() -> None:
@@ -131,7 +129,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="0 only writes the inputs")
     asked = parser.parse_args()
     rows = [measured(name, case, asked.repeats) for name in asked.formats for case in asked.cases]
-    print_table(["Format", "Case", "MB", "Read", "DuckDB", "Ratio", "Runs"], rows)
+    print_table(["Format", "Case", "MB", "dilog", "DuckDB", "Ratio"], rows)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ from dilog.readers import (
     fabric_jobs,
     monitoring_engine,
     oci_logs,
+    oci_task_events,
     oci_task_runs,
     openlineage,
+    schedules,
 )
 from dilog.readers.format import Format
 
@@ -16,11 +18,13 @@ FORMATS: tuple[Format, ...] = (
     oci_logs.FORMAT,
     adf_diagnostics.FORMAT,
     adf_rest.FORMAT,
+    oci_task_events.FORMAT,
     openlineage.FORMAT,
     dbt.FORMAT,
     monitoring_engine.FORMAT,
     oci_task_runs.FORMAT,
     fabric_jobs.FORMAT,
+    schedules.FORMAT,
 )
 
 

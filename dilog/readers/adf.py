@@ -18,7 +18,7 @@ from dilog.readers.values import (
     text_map,
     texts,
     unless_placeholder,
-    unreadable_times,
+    with_times,
 )
 
 SYSTEM = "adf"
@@ -68,7 +68,7 @@ Read = tuple[list[pl.DataFrame], list[pl.DataFrame]]
 _output, _each = pl.col("output").struct, pl.element()
 _resource = pl.col("resource").str.to_lowercase()
 _factory = _resource.str.extract(r"/(?:factories|workspaces)/([^/]+)")
-_started_at = unless_placeholder(instant(pl.col("start")))
+_started_at = unless_placeholder(pl.col("start"))
 
 
 def pipeline_runs(records: pl.DataFrame) -> Read:
@@ -185,7 +185,8 @@ def _usable(records: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
     records, rejected = checked(
         records, {"the record has no run id": filled(pl.col("run_id")).is_null()}
     )
-    return records, [rejected, *unreadable_times(records, "start", "end")]
+    records, unreadable = with_times(records, "start", "end")
+    return records, [rejected, *unreadable]
 
 
 def _shared() -> list[pl.Expr]:
@@ -197,7 +198,7 @@ def _shared() -> list[pl.Expr]:
         status(pl.col("status"), STATUSES),
         pl.col("status").alias("source_status"),
         _started_at.alias("started_at"),
-        unless_placeholder(instant(pl.col("end"))).alias("ended_at"),
+        unless_placeholder(pl.col("end")).alias("ended_at"),
     ]
 
 

@@ -34,7 +34,7 @@ _NAMES = _RUN.of("pipelineName", "activityName", "triggerName")
 
 
 def _recognises(record: Record) -> bool:
-    return not any(keys.isdisjoint(record) for keys in (_SIGNS, _IDS, _NAMES))
+    return not (_SIGNS.isdisjoint(record) or _IDS.isdisjoint(record) or _NAMES.isdisjoint(record))
 
 
 def _iso(text: pl.Expr) -> pl.Expr:

@@ -89,21 +89,32 @@ class _Finder:
 
     def _visit(self, value: Any, depth: int) -> None:
         if known := format_of(value):
-            record = dumped(value)
-            self.found.records.setdefault(known, []).append((self._line(), record))
-            self._braces += record.count(b"{")
+            self._take(known, value)
         elif depth > _DEEPEST_ENVELOPE:
             self._pass(value)
         elif isinstance(value, list):
             self.found.is_empty_export |= not value
-            for element in value:
-                self._visit(element, depth + 1)
+            self._visit_each(value, depth + 1)
         elif isinstance(value, dict) and (inside := _contents(value)):
             self._open(value, inside, depth)
         elif _is_bulk_action(value):
             self._braces += dumped(value).count(b"{")
         else:
             self._pass(value)
+
+    def _visit_each(self, elements: list[Any], depth: int) -> None:
+        """The elements are mostly of one format, which need not be looked for each time."""
+        known = format_of(elements[0]) if elements else None
+        for element in elements:
+            if known and isinstance(element, dict) and known.recognises(element):
+                self._take(known, element)
+            else:
+                self._visit(element, depth)
+
+    def _take(self, known: Format, value: dict[str, Any]) -> None:
+        record = dumped(value)
+        self.found.records.setdefault(known, []).append((self._line(), record))
+        self._braces += record.count(b"{")
 
     def _open(self, envelope: dict[str, Any], inside: dict[str, Any], depth: int) -> None:
         token = next((key for key in _PAGE_TOKENS if envelope.get(key)), None)
@@ -112,7 +123,7 @@ class _Finder:
         for key, member in envelope.items():
             if key in inside:
                 self._visit(inside[key], depth + 1)
-            elif not isinstance(member, int):
+            else:
                 self._braces += dumped(member).count(b"{")
         self._open_page = page or (self._open_page if _is_outer(inside) else None)
 

@@ -8,12 +8,11 @@ from dilog.readers.spellings import Spellings, snake
 from dilog.readers.values import (
     checked,
     filled,
-    instant,
     status,
     text_map,
     texts,
     unless_placeholder,
-    unreadable_times,
+    with_times,
 )
 
 _JOB = Spellings(
@@ -38,7 +37,8 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     records, rejected = checked(
         _JOB.unified(records), {"the job instance has no id": filled(pl.col("id")).is_null()}
     )
-    start, end = (unless_placeholder(instant(pl.col(n))) for n in ("startTimeUtc", "endTimeUtc"))
+    records, unreadable = with_times(records, "startTimeUtc", "endTimeUtc")
+    start, end = (unless_placeholder(pl.col(n)) for n in ("startTimeUtc", "endTimeUtc"))
     failure = pl.col("failureReason").struct
     runs = records.select(
         "file",
@@ -58,8 +58,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     )
     # A name from any other export is better than the item's id.
     names = runs.select("file", "run_id", "name", observed_at=None, exactness=0, mention=True)
-    problems = [rejected, *unreadable_times(records, "startTimeUtc", "endTimeUtc")]
-    return Parsed([runs.drop("name"), names], kinds, problems=problems)
+    return Parsed([runs.drop("name"), names], kinds, problems=[rejected, *unreadable])
 
 
 FORMAT = Format(

@@ -14,12 +14,11 @@ from dilog.readers.values import (
     checked,
     count,
     filled,
-    instant,
     number,
     status,
     text_map,
     texts,
-    unreadable_times,
+    with_times,
 )
 
 SYSTEM = "monitoring-engine"
@@ -54,7 +53,10 @@ _DOCUMENT = Spellings(
 )
 _OWN_KEYS = _DOCUMENT.of("workflowId", "workflowType", "finishedAt", "failedBlockId", "stats")
 _MESSAGE_KEYS = _DOCUMENT.of(*_DOCUMENT.camel)
-_WHOLE_NUMBER = r'("(?:assetId|errorCode|\w+(?:Records|Columns|Values))":)"(0|-?[1-9]\d*)"'
+_COUNTS = [
+    (name, [count(pl.field(field)) for field in fields])
+    for name, fields in (("stats", _STATS[3:]), ("metrics", _METRICS[1:]))
+]
 
 _each = pl.element()
 
@@ -69,27 +71,29 @@ def _recognises(record: Record) -> bool:
 
 
 def _read(records: pl.DataFrame, context: Context) -> Parsed:
-    is_log, zone = pl.col("status").is_null(), context.options.timezone
+    is_log = pl.col("status").is_null()
     records = _DOCUMENT.unified(records).with_columns(run_id=filled(pl.col("executionId")))
     kind = pl.when(is_log).then(pl.lit("execution log")).otherwise(pl.lit("execution"))
     kinds = records.select("file", kind=kind)
     records, rejected = checked(
         records, {"the record has no execution id": pl.col("run_id").is_null()}
     )
-    created, finished = instant(pl.col("createdAt"), zone), instant(pl.col("finishedAt"), zone)
+    times = ("createdAt", "finishedAt", "nextSchedule", "timestamp")
+    records, unreadable = with_times(records, *times, zone=context.options.timezone)
     executions = records.filter(~is_log).with_columns(
-        started_at=created,
-        ended_at=finished,
-        observed_at=pl.coalesce(finished, created),
+        *(pl.col(name).list.eval(_each.struct.with_fields(counts)) for name, counts in _COUNTS),
+        started_at="createdAt",
+        ended_at="finishedAt",
+        observed_at=pl.coalesce("finishedAt", "createdAt"),
         source_status="status",
         status=status(pl.col("status"), STATUSES),
-        next_scheduled_at=instant(pl.col("nextSchedule"), zone),
+        next_scheduled_at="nextSchedule",
     )
     lines = records.filter(is_log).select(
         "file",
         "run_id",
         "message",
-        time=instant(pl.col("timestamp"), zone),
+        time="timestamp",
         level=pl.col("level").str.to_uppercase().replace("WARNING", "WARN"),
         record_id="context",  # a line has no id; the service that wrote it tells equal ones apart
     )
@@ -100,16 +104,16 @@ def _read(records: pl.DataFrame, context: Context) -> Parsed:
         observations=[_executions(executions), _blocks(executions), _failed(executions), hints],
         kinds=kinds,
         lines=lines,
-        problems=[rejected, *unreadable_times(records, "createdAt", "finishedAt", "timestamp")],
+        problems=[rejected, *unreadable],
     )
 
 
 def _executions(executions: pl.DataFrame) -> pl.DataFrame:
     def figure(name: str) -> pl.Expr:
-        return pl.col("metrics").list.eval(count(_each.struct[name])).list.agg(total(_each))
+        return pl.col("metrics").list.eval(_each.struct[name]).list.agg(total(_each))
 
     def blocks(name: str) -> pl.Expr:
-        return pl.col("stats").list.eval(count(_each.struct[name]))
+        return pl.col("stats").list.eval(_each.struct[name])
 
     return executions.select(
         *("file", "run_id", "observed_at", "status", "source_status"),
@@ -141,10 +145,11 @@ def _assets(name: str) -> pl.Expr:
 
 
 def _as_json(name: str) -> pl.Expr:
-    """A list as JSON. Every leaf was decoded as text, so the numbers lose their quotes again."""
+    """A list as JSON. Ids and codes were decoded as text, so numbers lose their quotes again."""
     text = pl.struct(v=name).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
-    quoted = r'()"(0|[1-9]\d*)"' if name.endswith("Ids") else _WHOLE_NUMBER
-    return pl.when(pl.col(name).is_not_null()).then(text.str.replace_all(quoted, "${1}${2}"))
+    before = "" if name.endswith("Ids") else '"(?:assetId|errorCode)":'
+    text = text.str.replace_all(rf'({before})"(0|-?[1-9]\d*)"', "${1}${2}")
+    return pl.when(pl.col(name).is_not_null()).then(text)
 
 
 def _error() -> dict[str, pl.Expr]:
@@ -182,10 +187,10 @@ def _blocks(executions: pl.DataFrame) -> pl.DataFrame:
             kind=pl.lit("block"),
             status=pl.lit("succeeded", STATUS),
             exactness=1,  # yields to a failure of the same block
-            rows_read=count(pl.col("inputRecords")),
-            rows_written=count(pl.col("outputRecords")),
-            null_values=count(pl.col("nullValues")),
-            transformed_values=count(pl.col("transformedValues")),
+            rows_read="inputRecords",
+            rows_written="outputRecords",
+            null_values="nullValues",
+            transformed_values="transformedValues",
             outputs=text_map(**{name: pl.col(name) for name in ("inputColumns", "outputColumns")}),
         )
         .drop_nulls("run_id")

@@ -68,9 +68,10 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         observed_at=pl.max_horizontal(_start, _end, instant(_metadata["timeUpdated"])),
         parameters=_simple(pl.coalesce(pl.col("configProvider").struct["bindings"], "inputs")),
     )
-    times = (
-        unreadable(records, pl.lit(name), pl.col(name), pl.col(name).cast(pl.Float64, strict=False))
-        for name in ("startTimeMillis", "endTimeMillis")
+    timed = {"startTimeMillis": _start, "endTimeMillis": _end}
+    times = (  # an unfinished run may have 0 as its end
+        unreadable(records.filter(~pl.col(n).is_in(["0", "-1"])), pl.lit(n), pl.col(n), time)
+        for n, time in timed.items()
     )
     return Parsed([_outcomes(records), _stopgaps(records)], kinds, problems=[rejected, *times])
 

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -15,6 +15,9 @@ _OBJECT = re.compile(r"\{")
 _CLOSERS = re.compile(r"[\]}][\]}\s]*")
 _OPENER, _HUGE = re.compile(r"[\[{]"), re.compile(r"(?<!\d)\d{640}")
 _HALF_A_WORD = re.compile(r"[\w.+\\-]{0,12}\s*")
+_REMARK = re.compile(r"(?://|#|```)[^\n]*")
+_LAST_COMMA = re.compile(r",\s*[\]}]")
+_MOST_REPAIRS = 32
 _WINDOW, _LONGEST_WRAPPED = 1 << 12, 1 << 24
 _WRAPPERS_DEEP = 12
 """How many broken values around one fault are searched for records. It bounds the work."""
@@ -152,6 +155,9 @@ def _successive(text: str) -> Iterator[Value | Fault]:
     while found := (_OBJECT if damage.is_open else _CONTENT).search(text, position):
         cursor.move(start := found.start())
         damage.passed(cursor)
+        if remark := _REMARK.match(text, start):
+            position = remark.end()
+            continue
         if stray := _CLOSERS.match(text, start):
             position = stray.end()
             yield Fault(cursor.line, f"a stray {text[start]} was ignored", is_loss=False)
@@ -180,7 +186,7 @@ def _place(cursor: _Cursor, position: int) -> tuple[int, int]:
 
 
 def _parsed(text: str, start: int, window: int = _WINDOW) -> tuple[Any, int]:
-    """The value at `start` and its end. The standard parser also takes NaN and raw tabs."""
+    """The value at `start` and its end. NaN, raw tabs, comments and last commas pass."""
     end = text.find("\n", start, start + window)
     if end > start + 2 and "}" in text[end - 2 : end]:
         try:
@@ -188,24 +194,47 @@ def _parsed(text: str, start: int, window: int = _WINDOW) -> tuple[Any, int]:
         except orjson.JSONDecodeError:
             pass
     try:
-        return _scanned(_STRICT, text, start, window)
+        return _scanned(_STRICT.raw_decode, text, start, window)
     except _BrokenError as first:
-        if "control character" not in first.reason:
+        if "control" not in first.reason and not _extra(text, first.position):
             raise
         try:
-            return _scanned(_LENIENT, text, start, window)
+            return _scanned(_leniently, text, start, window)
         except _BrokenError as second:
             is_unclosed = text[first.position] in "\r\n"
             reason = "not valid JSON: a string is not closed"
             raise (_BrokenError(first.position, reason) if is_unclosed else second) from None
 
 
-def _scanned(decoder: json.JSONDecoder, text: str, start: int, window: int) -> tuple[Any, int]:
+def _leniently(text: str) -> tuple[Any, int]:
+    """What JSON forbids and people leave in is blanked out, which keeps every position."""
+    for _ in range(_MOST_REPAIRS):
+        try:
+            return _LENIENT.raw_decode(text)
+        except json.JSONDecodeError as error:
+            if not (extra := _extra(text, error.pos)):
+                raise
+            text = text[: extra.start] + " " * len(extra) + text[extra.stop :]
+    return _LENIENT.raw_decode(text)
+
+
+def _extra(text: str, fault: int) -> range | None:
+    """The comment or last comma that caused a fault. Python 3.13 points at the comma itself."""
+    if text.startswith("//", fault) and (comment := _REMARK.match(text, fault)):
+        return range(*comment.span())
+    comma = text.rfind(",", max(0, fault - 1000), fault + 1)
+    found = _LAST_COMMA.match(text, comma) if comma >= 0 else None
+    return range(comma, comma + 1) if found and found.end() > fault else None
+
+
+def _scanned(
+    decode: Callable[[str], tuple[Any, int]], text: str, start: int, window: int
+) -> tuple[Any, int]:
     """Parse in a growing window, since an error takes as long as the text before it is."""
     while True:
         piece, is_last = text[start : start + window], start + window >= len(text)
         try:
-            content, length = decoder.raw_decode(piece)
+            content, length = decode(piece)
         except json.JSONDecodeError as error:
             is_open = error.msg.startswith("Unterminated")
             if not is_last and (is_open or error.pos > len(piece) - 16):

@@ -9,6 +9,7 @@ from dilog.model.schema import TEXT_MAP, TIME
 from dilog.model.status import STATUS, Status
 
 _ISO = "%Y-%m-%dT%H:%M:%S%.f"
+_FIXED = re.compile(r".{10}([T ]).{8}\.(\d{3}|\d{6,7}|\d{9})(Z|\+00:00|)")
 # Tools write the year 1, 1601 or 9999 for "not yet".
 _REAL_YEARS = (1971, 2999)
 
@@ -33,25 +34,34 @@ def _instants(text: pl.Series) -> pl.Series:
     if text.dtype != pl.String:
         return text.cast(TIME)
 
-    def parsed(values: pl.Series, pattern: str) -> pl.Series:
-        times = values.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
-        return times.cast(TIME)
-
-    # Polars has a fast parser for patterns of fixed width, and machines write just one width.
-    has_space = " " in (text.drop_nulls().first() or "")  # type: ignore[operator]
-    times = parsed(text, "%Y-%m-%d %H:%M:%S.%3f" if has_space else "%Y-%m-%dT%H:%M:%S.%3fZ")
+    times = _of_fixed_width(text)
     for pattern in (_ISO + "%#z", _ISO):
         if times.null_count() == text.null_count():
             break
         rest = (times.is_null() & text.is_not_null()).arg_true()
-        times.scatter(rest, parsed(text.gather(rest).str.replace(" ", "T", literal=True), pattern))
+        times.scatter(rest, _parsed(text.gather(rest).str.replace(" ", "T", literal=True), pattern))
     return times
 
 
+def _of_fixed_width(text: pl.Series) -> pl.Series:
+    """The times that are as wide as the first. Polars parses fixed widths several times faster."""
+    shape = _FIXED.fullmatch(str(text.first(ignore_nulls=True)))
+    separator, digits, zone = (shape[1], len(shape[2]), shape[3]) if shape else ("T", 3, "Z")
+    if digits == 7:  # .NET's
+        is_alike = (text.str.len_bytes() == 27 + len(zone)) & text.str.ends_with(zone)
+        text = pl.select(pl.when(is_alike).then(text.str.head(26))).to_series()
+        digits, zone = 6, ""
+    return _parsed(text, f"%Y-%m-%d{separator}%H:%M:%S.%{digits}f{zone}")
+
+
+def _parsed(text: pl.Series, pattern: str) -> pl.Series:
+    return text.str.to_datetime(pattern, time_unit="us", strict=False, cache=False).cast(TIME)
+
+
 def epoch_ms(text: pl.Expr) -> pl.Expr:
-    """A time from milliseconds since 1970. Tools write 0 for "not yet"."""
+    """A time from milliseconds since 1970. Null for 0, and for what must be another unit."""
     milliseconds = count(text)
-    is_time = milliseconds.is_between(1, 2**45)
+    is_time = milliseconds.is_between(2**35, 2**45)
     return (pl.when(is_time).then(milliseconds) * 1000).cast(TIME)
 
 
@@ -74,7 +84,7 @@ def count(text: pl.Expr) -> pl.Expr:
 
 def filled(text: pl.Expr) -> pl.Expr:
     """Null for empty text."""
-    return pl.when(text != "").then(text)
+    return text.replace("", None)
 
 
 def status(word: pl.Expr, words: Mapping[str, Status]) -> pl.Expr:
@@ -111,13 +121,18 @@ def unreadable(records: pl.DataFrame, name: pl.Expr, text: pl.Expr, value: pl.Ex
     return records.filter((text != "") & value.is_null()).select("file", "line", reason=reason)
 
 
-def unreadable_times(records: pl.DataFrame, *names: str) -> list[pl.DataFrame]:
-    """A problem for each of these fields that holds text which is no ISO time."""
-    return [
-        unreadable(records, pl.lit(name), pl.col(name), instant(pl.col(name)))
+def with_times(
+    records: pl.DataFrame, *names: str, zone: str | None = None
+) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    """Parse these fields, unless they are times already. Text that is no ISO time is a problem."""
+    names = tuple(name for name in names if records[name].dtype != TIME)
+    timed = records.with_columns(instant(pl.col(name), zone) for name in names)
+    problems = [
+        unreadable(records, pl.lit(name), pl.col(name), pl.lit(timed[name]))
         for name in names
-        if records[name].dtype == pl.String
+        if timed[name].count() < records[name].count()
     ]
+    return timed, problems
 
 
 def texts(*names: str) -> dict[str, pl.DataType]:

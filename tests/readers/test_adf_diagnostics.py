@@ -9,8 +9,13 @@ from tests.records import at, key
 WRAPPED = {"errorCode": "ActionFailed", "message": "An inner activity failed"}
 BROKEN = {"errorCode": "2200", "message": "No such table", "failureType": "UserError"}
 COPY = {
-    "rowsRead": 371, "rowsCopied": 364, "rowsSkipped": 7, "copyDuration": 23,
-    "dataRead": 5_000_000_000, "dataWritten": 4200, "usedParallelCopies": 4,
+    "rowsRead": 371,
+    "rowsCopied": 364,
+    "rowsSkipped": 7,
+    "copyDuration": 23,
+    "dataRead": 5_000_000_000,
+    "dataWritten": 4200,
+    "usedParallelCopies": 4,
     "usedCloudDataMovementUnits": 8,
     "effectiveIntegrationRuntime": "DefaultIntegrationRuntime (East US)",
     "durationInQueue": {"integrationRuntimeQueue": 0},

@@ -11,13 +11,14 @@ from polars.testing import assert_frame_equal
 
 import dilog
 from dilog.model.schema import KEY
-from dilog.readers import FORMATS
+from dilog.readers import FORMATS, schedules
 from dilog.readers.documents import find_records
 from dilog.readers.tables import TABLE_FORMATS
 from tests.readers.reading import OWN_SAMPLES
 from tests.support import cli, cli_json
 
-NAMES = [known.name for known in (*FORMATS, *TABLE_FORMATS)]
+# A schedule only adds to runs that other records make.
+NAMES = [known.name for known in (*FORMATS, *TABLE_FORMATS) if known is not schedules.FORMAT]
 each_sample = pytest.mark.parametrize(
     "path",
     sorted(path for name in NAMES for path in (OWN_SAMPLES / name).rglob("*") if path.is_file()),

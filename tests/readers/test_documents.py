@@ -81,6 +81,16 @@ def test_two_damaged_records_are_both_reported():
     assert (list(lines), len(found.faults)) == (["b"], 2)
 
 
+@each_framing
+def test_comments_code_fences_and_last_commas_are_passed_over(text):
+    edited = text.replace('"Annotations": []', '"Annotations": ["http://a,]",]')
+    edited = edited.replace('"tags": "{}",\n', '"tags": "{}", // none\n')
+    lines, found = found_in(f"// saved by hand\n```json\n{edited}\n```\n")
+    assert lines == {name: line + 2 for name, line in found_in(text)[0].items()}
+    assert found.faults + found.foreign == []
+    assert all(b'["http://a,]"]' in record for _, record in next(iter(found.records.values())))
+
+
 def test_a_stray_bracket_loses_nothing_and_is_only_a_warning():
     history = read(FRAMINGS["wrapper"] + "}")
     assert history.runs().height == 3
@@ -121,7 +131,7 @@ def test_hostile_text_is_a_fault_and_the_next_line_is_read(hostile):
 
 
 SAMPLES = [
-    path.read_bytes() for known in FORMATS for path in sorted((OWN_SAMPLES / known.name).iterdir())
+    path.read_bytes() for known in FORMATS for path in sorted(OWN_SAMPLES.glob(f"{known.name}/*"))
 ]
 NOISE = st.sampled_from([b"{", b"}", b"[", b'"', b"\\", b"\n", b"\0", b"\xff", b"9" * 30, b""])
 JSON = st.recursive(

@@ -67,3 +67,11 @@ def test_a_rerun_under_way_is_named_after_its_task_not_its_run(end):
 def test_a_list_with_a_next_page_warns():
     page = {"data": {"items": ITEMS}, "opc-next-page": "abc"}
     assert [severity for _, severity, _ in problems(read(page))] == ["warning"]
+
+
+def test_a_time_in_seconds_is_reported_and_not_put_in_1970():
+    history = read([ITEMS[2] | {"startTimeMillis": 1772416800, "endTimeMillis": 0}])
+    assert problems(history) == [
+        (1, "error", "startTimeMillis is '1772416800', which cannot be read")
+    ]
+    assert history.runs()["started_at"].item() is None
