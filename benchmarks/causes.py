@@ -1,8 +1,9 @@
 """Grouping by cause, beside drain3, on labelled messages: `python -m benchmarks.causes`.
 
 A message is wrongly grouped unless its group holds exactly the messages of its kind, which is the
-"grouping accuracy" of the log-parsing literature. drain3 gets the code before the text, its usual
-masks, and the best of several settings for each set, chosen with the labels.
+"grouping accuracy" of the log-parsing literature. It is astray, a milder measure, if it is outside
+the one group that stands for its kind. drain3 gets the code before the text, and is run with its
+defaults and with several other settings and masks, of which the labels then choose the best.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from pathlib import Path
 import polars as pl
 
 from benchmarks.causes_messages import generate, kinds_of
-from benchmarks.harness import prepared, print_table, time_call
+from benchmarks.harness import Timing, prepared, print_table, time_call
 from dilog.analysis.causes_text import with_causes
 
 ORDERS = 3
@@ -30,7 +31,7 @@ MASKS = [r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", r"\\d+(\\.\\d+){3}", r"0x
          r"(?<![A-Za-z0-9])[-+]?\\d+(?![A-Za-z0-9])"]
 messages, results = json.load(sys.stdin), []
 tuned = [(MASKS, similarity, depth) for similarity in (0.4, 0.6, 0.8) for depth in (4, 6)]
-for masks, similarity, depth in [([], 0.4, 4), *tuned]:
+for masks, similarity, depth in [([], 0.4, 4), *tuned][: int(sys.argv[1])]:
     config = TemplateMinerConfig()
     config.drain_sim_th, config.drain_depth = similarity, depth
     config.masking_instructions = [MaskingInstruction(mask, "X") for mask in masks]
@@ -47,8 +48,18 @@ def wrongly_grouped(labels: pl.Series, groups: pl.Series) -> int:
     return pl.DataFrame({"label": labels, "group": groups}).filter(~is_right).height
 
 
-def _drain(messages: pl.DataFrame) -> list[tuple[int, float]]:
-    """Wrong messages and seconds for each setting; the first is drain3's default."""
+def astray(labels: pl.Series, groups: pl.Series) -> int:
+    pairs = pl.DataFrame({"label": labels, "group": groups}).group_by("label", "group").len()
+    matched = (
+        pairs.sort("len", "label", "group")
+        .unique("group", keep="last", maintain_order=True)
+        .unique("label", keep="last")
+    )
+    return labels.len() - int(matched["len"].sum())
+
+
+def _drain(messages: pl.DataFrame, settings: int = 7) -> list[tuple[pl.Series, float]]:
+    """The groups and the seconds under each setting; the first is drain3's default."""
 
     def install(folder: Path) -> None:
         venv.create(folder / "pip", with_pip=True)
@@ -61,55 +72,56 @@ def _drain(messages: pl.DataFrame) -> list[tuple[int, float]]:
         pl.concat_str("error_code", "error_message", separator=" ", ignore_nulls=True)
     )
     done = subprocess.run(
-        [sys.executable, "-c", _DRAIN],
+        [sys.executable, "-c", _DRAIN, str(settings)],
         cwd=prepared("drain3", install),
         input=json.dumps(texts.to_series().to_list()),
         stdout=subprocess.PIPE,
         text=True,
         check=True,
     )
-    return [
-        (wrongly_grouped(messages["label"], pl.Series(g)), s) for g, s in json.loads(done.stdout)
-    ]
+    return [(pl.Series(groups), seconds) for groups, seconds in json.loads(done.stdout)]
 
 
 def _compared(name: str, messages: pl.DataFrame) -> list:
+    """Each count over several orders of the messages; drain3's at its best setting."""
+
     def spread(counts: list[int]) -> str:
         low, high = min(counts), max(counts)
         return f"{low:,}" if low == high else f"{low:,} to {high:,}"
 
     orders = [messages.sample(fraction=1, shuffle=True, seed=seed) for seed in range(ORDERS)]
-    ours = [wrongly_grouped(rows["label"], with_causes(rows)["cause_id"]) for rows in orders]
-    theirs = [_drain(rows) for rows in orders]
-    return [
-        name,
-        messages["label"].n_unique(),
-        f"{messages.height:,}",
-        spread(ours),
-        spread([results[0][0] for results in theirs]),
-        spread([min(results)[0] for results in theirs]),
-        time_call(lambda: with_causes(messages)),
-        f"{min(min(results)[1] for results in theirs):.2f} s",
+    ours = [(rows["label"], [with_causes(rows)["cause_id"]]) for rows in orders]
+    theirs = [(rows["label"], [groups for groups, _ in _drain(rows)]) for rows in orders]
+    counts = [
+        spread([min(measure(labels, groups) for groups in tries) for labels, tries in results])
+        for measure in (wrongly_grouped, astray)
+        for results in (ours, theirs)
     ]
+    return [name, messages["label"].n_unique(), f"{messages.height:,}", *counts]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("loghub", nargs="*", type=Path, help="CSV files with Content and EventId")
+    parser.add_argument("labelled", nargs="*", type=Path, help="CSV files with Content and EventId")
     tuning, held_out = kinds_of("tuning"), kinds_of("held_out")
     sets = {
         "tuning": generate(tuning),
         "held out": generate(held_out),
         "both": generate(tuning + held_out),
     }
-    for file in parser.parse_args().loghub:
+    for file in parser.parse_args().labelled:
         sets[file.stem] = pl.read_csv(file, infer_schema=False).select(
             label="EventId", error_code=pl.lit(None, pl.String), error_message="Content"
         )
-    wrong = ["dilog wrong", "drain3 wrong, default", "drain3 wrong, best"]
+    counts = ["Wrong: dilog", "Wrong: drain3", "Astray: dilog", "Astray: drain3"]
     print_table(
-        ["Set", "Kinds", "Messages", *wrong, "dilog time", "drain3 time"],
+        ["Set", "Kinds", "Messages", *counts],
         [_compared(name, messages) for name, messages in sets.items()],
+    )
+    many = generate(tuning + held_out, each=1000)
+    print_table(
+        ["Messages", "dilog", "drain3, default settings"],
+        [[f"{many.height:,}", time_call(lambda: with_causes(many)), Timing(_drain(many, 1)[0][1])]],
     )
 
 

@@ -1,19 +1,20 @@
 """Failures and consumption on large histories: `python -m benchmarks.failures`.
 
 Each question is put to a new view of a run table in memory, so it shares no work with another.
+A cell has the time elapsed, and in brackets the CPU seconds of all cores.
 """
 
+import time
 from collections.abc import Callable
 
 from benchmarks.harness import print_table, time_call
 from benchmarks.inputs import large_history
 from dilog.history import History
 
-SIZES = ((250_000, 1_250), (1_000_000, 5_000), (2_000_000, 10_000))
+SIZES = ((250_000, 1_250), (500_000, 2_500), (1_000_000, 5_000))
 REPEATS = 3
 QUESTIONS: dict[str, Callable[[History], object]] = {
     "failures()": History.failures,
-    "failures(each=True)": lambda history: history.failures(each=True),
     'failures(by="step")': lambda history: history.failures(by="step"),
     "outcomes()": History.outcomes,
     "pipelines()": History.pipelines,
@@ -29,7 +30,9 @@ def _timed(history: History, question: Callable[[History], object]) -> str:
     views = [history.in_memory() for _ in range(REPEATS)]
     for view in views:
         view.table.head(1).collect()
-    return str(time_call(lambda: question(views.pop()), repeats=REPEATS))
+    started = time.process_time()
+    timing = time_call(lambda: question(views.pop()), repeats=REPEATS)
+    return f"{timing} ({(time.process_time() - started) / REPEATS:.2f})"
 
 
 def main() -> None:

@@ -31,7 +31,7 @@ ui.lead(
 )
 rows, read = totals["rows_written"], totals["bytes_read"]
 ui.figures(
-    ui.Figure("Rows written", "" if rows is None else f"{rows:,}"),
+    ui.Figure("Rows written", "" if rows is None else ui.rounded(rows)),
     ui.Figure("Bytes read", size(read)),
     *(ui.Figure(label(name), f"{totals[name]:,.1f}") for name in billed),
 )

@@ -19,42 +19,45 @@ _CATCH_ALLS = (
 )
 _NAMES_ITS_FAULT = r"\wNot(?:Found|Exist)|ConversionFailure|MoreColumns|InvalidDataValue"
 
+_STEP_FAILED = r"(?:Task|Step|Job|Activity|Pipeline)(?: [^\s:]+){0,5} failed(?: with error)?: +"
 _FRAME = r"\s+at [\w$./<>`\[\]]+\.[\w$<>`\[\]]+\("
 _CLASS = r"(?:[A-Z]\w*)?(?:Exception|Error|Throwable)"
 _JSON_TEXT = r'"(?i:message|error_?message|error_description|msg)"\s*:\s*"((?:[^"\\]|\\.)+)"'
 
 # Outermost first. Each is a pattern and what to put in its place.
 _LAYERS = (
-    (r"(?s)^.*Traceback \(most recent call last\):\n(?:[ \t][^\n]*\n)*(\S)", "$1"),
-    (r"(?is)^.*(?:\bcaused by ?:|nested exception is|root cause ?:|--->)\s*(\S)", "$1"),
-    (r"(?s)^.*Operation on target [^\n]*? failed: *(\S)", "$1"),
-    (r"(?s)^.*Inner activity name: [^\n]*?, Error: *(\S)", "$1"),
+    (r"(?s)^.*Traceback \(most recent call last\):\n(?:[ \t][^\n]*\n)*", ""),
+    (r"(?is)^.*(?:\bcaused by ?:|nested exception is|root cause ?:|--->)\s*", ""),
+    (r"(?s)^.*Operation on target [^\n]*? failed: *", ""),
+    (r"(?s)^.*Inner activity name: [^\n]*?, Error: *", ""),
     (r"Failure happened on '\w+' side\. *", ""),
-    (r"(?s)^.*'Type=[\w.`+]+,Message=(.+?)(?:,Source=.*)?$", "$1"),
+    (r"(?s)^.*'Type=[\w.`+]+,Message=", ""),
+    (r"(?s),Source=.*", ""),
     (rf"(?s)\{{.*?{_JSON_TEXT}.*", " $1"),
     (r"\\[nr]", r"\n"),
     (r'\\"', '"'),
     (r"^\s*Job failed due to reason: *(?:at \w+ '[^']*'(?:\([^)]*\))?: *)?", ""),
-    (r"(?s)^.*most recent failure: Lost task [^\n]*?\): *(\S)", "$1"),
-    (r"^(?:\s*\w+ Error(?: in [^\n]*)?\n)+\s*(\S)", "$1"),
-    (r"^(?:\s*ODI-12(?:17|26|27|28|40|98): [^\n]*\n)+\s*(\S)", "$1"),
+    (r"(?s)^.*most recent failure: Lost task [^\n]*?\): *", ""),
+    (r"^(?:\s*\w+ Error(?: in \w+ \S+ \([^()\n]*\)|(?: in [^\n]*)?\n))+\s*", ""),
+    (rf"^(?:{_STEP_FAILED})+", ""),
+    (r"^(?:\s*ODI-12(?:17|26|27|28|40|98): [^\n]*\n)+\s*", ""),
     (r"(?s)^Error \d+ in field ([^\n→']+?)(?: →.*|\n.*)?$", "Error in field '$1'"),
     (r"(?s)^.*failed with the following error: '(.+?)'?\.?$", "$1"),
 )
 # Where the statement, the stack or advice begins.
 _TAIL = (
-    rf"(?s)(\S)(?:{_FRAME}|\n\s*(?:LINE \d|"
+    rf"(?s)(?:{_FRAME}|\n\s*(?:LINE \d|"
     r"(?:DETAIL|HINT|CONTEXT|QUERY|SQL|Query|Statement|Help) ?:|"
     r"\[SQL: |compiled (?:code|SQL) at|Candidate bindings|> in macro|> called by|\.\.\. \d+ more|"
     r"The statement has been terminated|Driver stacktrace|File \")"
     r"|\s+(?:Did you mean|Perhaps you)).*"
 )
 _TRIMS = (
-    (_TAIL, "$1"),
-    (r"^(?:\s*(?:\[?(?:ERROR|FATAL)\]?:?\s|Error:))+\s*(\S)", "$1"),
+    (_TAIL, ""),
+    (r"^(?:\s*(?:\[?(?:ERROR|FATAL)\]?:?\s|Error:))+\s*", ""),
     (rf"\b(?:[a-zA-Z_]\w*[.$])+({_CLASS})\b", "$1"),
     (rf"^(?:\s*{_CLASS}: +)+({_CLASS}(?::|$))", "$1"),
-    (r"^\s*(?:Runtime|SQL|Spark|Execution)?Exception: +(\S)", "$1"),
+    (r"^\s*(?:Runtime|\w*SQL\w*|BatchUpdate|Spark|Execution)?Exception: +", ""),
 )
 # The Monitoring Engine reports numbers and fields, and no text.
 _BARE_NUMBER = r"^Error (\d+)(?: in field |\n|$)"
@@ -90,8 +93,8 @@ def unwrapped(errors: pl.LazyFrame) -> pl.LazyFrame:
         oracle=pl.coalesce(telling.list.first(), oracle.list.first()),
         inner_code=telling.list.get(1, null_on_oob=True).str.head(9),
     )
-    text = pl.coalesce(oracle, _replaced(_text, _LAYERS))
-    errors = errors.with_columns(text=_replaced(text, _TRIMS).str.strip_chars())
+    errors = _rewritten(errors.with_columns(text=pl.coalesce(oracle, _text)), _LAYERS)
+    errors = _rewritten(errors, _TRIMS)
     code = pl.coalesce(
         oracle.str.head(9),
         "outer",
@@ -115,7 +118,13 @@ def unwrapped(errors: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _replaced(text: pl.Expr, rules: tuple[tuple[str, str], ...]) -> pl.Expr:
+def _rewritten(errors: pl.LazyFrame, rules: tuple[tuple[str, str], ...]) -> pl.LazyFrame:
+    """Apply rules to `text`. A message that is all wrapper, or was cut short, stays as it is."""
+    text, inner = _text, pl.col("inner")
     for pattern, replacement in rules:
         text = text.str.replace_all(pattern, replacement)
-    return text
+    return (
+        errors.with_columns(inner=text.str.strip_chars())
+        .with_columns(text=pl.when(inner != "").then(inner).otherwise(_text.str.strip_chars()))
+        .drop("inner")
+    )

@@ -5,32 +5,28 @@ import polars as pl
 from dilog.analysis.outcomes import (
     ABOUT,
     STILL_FAILING,
-    failed_rows,
+    Setbacks,
     key_of,
     next_success,
-    retries,
     root_key,
     run_key,
     seconds_between,
+    series_key,
     sure_successes,
     with_outcomes,
 )
 from dilog.analysis.totals import as_jobs
 from dilog.model.schema import JOB
-from dilog.model.status import is_failed
 
 PIPELINE = (*JOB, "item")
 
 
-def outages(runs: pl.LazyFrame, faults: pl.DataFrame) -> pl.DataFrame:
+def outages(runs: pl.LazyFrame, faults: pl.DataFrame, known: Setbacks) -> pl.DataFrame:
     """A row per unbroken series of failed runs of a job and item, and the success that ended it."""
-    job_runs = as_jobs(runs).filter(~pl.col("is_debug"))
-    failed = failed_rows(
-        runs, job_runs.filter(is_failed), "called_by", "failed_step", "failed_run_id", "rerun_of"
-    )
-    failed = failed.with_columns(_group=pl.coalesce("rerun_of", "root_run_id"))
-    successes = sure_successes(runs, job_runs, failed)
-    found = with_outcomes(failed, retries(runs, failed), next_success(failed, successes))
+    failed_jobs = as_jobs(known.failed.lazy()).filter(~pl.col("is_debug"))
+    failed = failed_jobs.with_columns(_series=series_key).collect()
+    successes = sure_successes(as_jobs(runs), failed, known)
+    found = with_outcomes(failed, known.retries, next_success(failed, successes))
     found = _with_open_items(found, faults)
     latest = ("run_id", "scope", "failed_step", "called_by", *ABOUT)
     return (

@@ -1,9 +1,11 @@
 """What became of each failure. docs/failures.md has the definitions."""
 
+from dataclasses import dataclass
+
 import polars as pl
 
 from dilog.model.schema import KEY, SERIES, happened_at
-from dilog.model.status import is_succeeded, is_unfinished
+from dilog.model.status import is_failed, is_succeeded, is_unfinished
 
 STILL_FAILING, BY_RETRY, BY_RERUN = "still failing", "fixed by a retry", "fixed by a rerun"
 BY_LATER_RUN, DEBUG_RUN = "followed by a success", "debug run"
@@ -12,11 +14,12 @@ OUTCOMES = (STILL_FAILING, BY_RETRY, BY_RERUN, BY_LATER_RUN, DEBUG_RUN)
 ABOUT = ("environment", "application", "trigger", "error_code", "error_message")
 _KEPT = (
     *SERIES,
-    *("scope", "run_id", "root_run_id", "parent_run_id", "name", "kind", "status", "attempt"),
-    *("started_at", "duration_s", "last_attempt", "is_debug", *ABOUT),
+    *("scope", "run_id", "root_run_id", "name", "kind", "status", "attempt", "depth", "is_job"),
+    *("started_at", "duration_s", "is_debug", "is_fault", "failed_step", "failed_run_id", *ABOUT),
 )
 _RECOVERY = ("recovered_at", "recovered_run_id", "_how")
 _ended_at = pl.coalesce("ended_at", "last_seen_at", "started_at")
+_is_attempt = ~pl.col("last_attempt") | (pl.col("attempt") > 1)
 _is_sure_success = is_succeeded & ~pl.col("provisional") & ~pl.col("is_debug")
 
 
@@ -32,9 +35,60 @@ run_key = key_of(*KEY)
 _parent_key = key_of("system", "scope", "parent_run_id")
 
 
-def faults(runs: pl.LazyFrame) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Setbacks:
+    """The few runs that did not simply succeed, which one pass over the table finds."""
+
+    failed: pl.DataFrame
+    """Failed runs at every depth, oldest first. `_retried` is the replaced attempt one is in."""
+    retries: pl.DataFrame
+    """The failures that a later attempt in the same run made good."""
+    reruns: pl.DataFrame
+    """Each `_root` that is a rerun, and the original that it `_repeats`."""
+    unsettled: pl.Series
+    """Each `_root` that is unfinished or provisional."""
+
+
+def setbacks(runs: pl.LazyFrame) -> Setbacks:
+    """What both the faults and the outages start from."""
+    is_top, is_unsettled = pl.col("depth") == 0, is_unfinished | pl.col("provisional")
+    rows = (
+        runs.filter(
+            is_failed
+            | is_unsettled
+            | _is_attempt
+            | (pl.col("steps_failed") > 0)
+            | pl.col("rerun_of").is_not_null()
+        )
+        .select(
+            *_KEPT,
+            *("parent_run_id", "rerun_of", "last_attempt", "provisional", "steps_failed"),
+            failed_at=_ended_at,
+            _id=run_key,
+            _series=series_key,
+            _root=root_key,
+        )
+        .sort("failed_at", *KEY)
+        .collect()
+    )
+    reruns = _with_originals(rows.filter(is_top).drop_nulls("rerun_of"))
+    failed = (
+        rows.filter(is_failed)
+        .join(_replaced(rows), on="_id", how="left", maintain_order="left")
+        .join(reruns, on="_root", how="left", maintain_order="left")
+        .with_columns(
+            was_retried=pl.col("_retried").is_not_null(),
+            _group=pl.coalesce("_repeats", "root_run_id"),
+        )
+    )
+    return Setbacks(
+        failed, _retries(rows, failed), reruns, rows.filter(is_top, is_unsettled)["_root"]
+    )
+
+
+def faults(runs: pl.LazyFrame, known: Setbacks) -> pl.DataFrame:
     """A row per failure, at its deepest step, with its outcome and the time it cost."""
-    failed = failed_rows(runs, runs.filter("is_fault"))
+    failed = known.failed.filter("is_fault")
     roots = runs.filter(pl.col("depth") == 0, pl.col("run_id").is_in(_all(failed["root_run_id"])))
     failed = failed.join(
         roots.select(
@@ -42,20 +96,20 @@ def faults(runs: pl.LazyFrame) -> pl.DataFrame:
             _job=series_key,
             _job_item="item",
             _job_s="duration_s",
-            _group=pl.coalesce("rerun_of", "run_id"),
             job_status="status",
             _job_trigger="trigger",
         ).collect(),
         on="_root",
         how="left",
+        maintain_order="left",
     )
-    successes = sure_successes(runs, runs, failed)
+    successes = sure_successes(runs, failed, known)
     # A step may be gone from later runs. Their success says nothing of another item, though.
     of_job = pl.when(pl.col("item").eq_missing(pl.col("_job_item"))).then("_job")
     whole = successes.filter(pl.col("depth") == 0, pl.col("steps_failed") == 0)
     found = with_outcomes(
         failed,
-        retries(runs, failed),
+        known.retries,
         _reruns(failed, successes),
         next_success(failed, successes),
         next_success(
@@ -81,51 +135,37 @@ def seconds_between(start: str, end: str) -> pl.Expr:
     return (pl.col(end) - pl.col(start)).dt.total_microseconds().clip(0) / 1e6
 
 
-def failed_rows(runs: pl.LazyFrame, failed: pl.LazyFrame, *columns: str) -> pl.DataFrame:
-    """The failed rows, oldest first. `_retried` is the replaced attempt that one is part of."""
-    rows = failed.select(
-        *_KEPT, *columns, failed_at=_ended_at, _id=run_key, _series=series_key, _root=root_key
-    ).collect()
-    rows = rows.join(_replaced(runs), on="_id", how="left")
-    return rows.sort("failed_at", *KEY).with_columns(was_retried=pl.col("_retried").is_not_null())
+def _with_originals(reruns: pl.DataFrame) -> pl.DataFrame:
+    """Some tools name the first run of a group, and others only the run just before."""
+    links = reruns.select("system", "scope", "run_id", "_root", _repeats="rerun_of")
+    # Each round doubles the reach, and a cycle of reruns ends with the rounds.
+    for _ in range(links.height.bit_length()):
+        earlier = links.select("system", "scope", _repeats="run_id", _further="_repeats")
+        links = links.join(earlier, on=["system", "scope", "_repeats"], how="left")
+        if not links["_further"].count():
+            break
+        links = links.with_columns(_repeats=pl.coalesce("_further", "_repeats")).drop("_further")
+    return links.select("_root", "_repeats")
 
 
-def _replaced(runs: pl.LazyFrame) -> pl.DataFrame:
+def _replaced(rows: pl.DataFrame) -> pl.DataFrame:
     """Every attempt that a retry replaced, and the runs below it, each with the nearest such."""
-    level = (
-        runs.filter(~pl.col("last_attempt"))
-        .select("root_run_id", "is_leaf", _id=run_key, _retried=run_key)
-        .collect()
-    )
-    found = [level.select("_id", "_retried")]
-    if (parents := level.filter(~pl.col("is_leaf"))).height:
-        steps = (
-            runs.filter(pl.col("root_run_id").is_in(_all(parents["root_run_id"])), "last_attempt")
-            .filter(pl.col("depth") > 0)
-            .select(_id=run_key, _parent=_parent_key)
-            .collect()
-        )
-        while found[-1].height:
-            found.append(steps.join(found[-1], left_on="_parent", right_on="_id").drop("_parent"))
+    found = [rows.filter(~pl.col("last_attempt")).select("_id", _retried="_id")]
+    steps = rows.filter("last_attempt", pl.col("depth") > 0).select("_id", _parent=_parent_key)
+    while found[-1].height:
+        found.append(steps.join(found[-1], left_on="_parent", right_on="_id").drop("_parent"))
     return pl.concat(found)
 
 
-def retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
-    """The failures that a later attempt in the same run made good."""
-    retried = failed.filter("was_retried")
-    attempts = (
-        runs.filter(~pl.col("last_attempt") | (pl.col("attempt") > 1))
-        .select(
-            "attempt",
-            "last_attempt",
-            "run_id",
-            _retried=run_key,
-            _step=key_of("system", "scope", "parent_run_id", "name", "item"),
-            _at=_ended_at,
-            _is_good=_is_sure_success & (pl.col("steps_failed") == 0),
-        )
-        .sort("_at", "run_id")
-        .collect()
+def _retries(rows: pl.DataFrame, failed: pl.DataFrame) -> pl.DataFrame:
+    attempts = rows.filter(_is_attempt).select(
+        "attempt",
+        "last_attempt",
+        "run_id",
+        _retried="_id",
+        _step=key_of("system", "scope", "parent_run_id", "name", "item"),
+        _at="failed_at",
+        _is_good=_is_sure_success & (pl.col("steps_failed") == 0),
     )
     # No tool says which attempt a retry repeats: in a loop, they are paired in order of time.
     place = pl.int_range(pl.len()).over("_step", "attempt").alias("_place")
@@ -140,24 +180,19 @@ def retries(runs: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
         )
     )
     fixed = earlier.join(ends.filter("_is_good"), on=["_step", "attempt", "_place"])
-    return retried.join(fixed, on="_retried").with_columns(_how=pl.lit(BY_RETRY))
-
-
-def sure_successes(runs: pl.LazyFrame, among: pl.LazyFrame, failed: pl.DataFrame) -> pl.DataFrame:
-    """The successes that can end a failure, in the order in which they started."""
-    roots = runs.filter(pl.col("depth") == 0)
-    unsettled, reruns = pl.collect_all(
-        [
-            roots.filter(is_unfinished | pl.col("provisional")).select(_root=root_key),
-            roots.filter(pl.col("rerun_of").is_not_null()).select(
-                _root=root_key, _repeats="rerun_of"
-            ),
-        ]
+    return (
+        failed.select("_id", "_retried")
+        .join(fixed, on="_retried")
+        .with_columns(_how=pl.lit(BY_RETRY))
     )
+
+
+def sure_successes(runs: pl.LazyFrame, failed: pl.DataFrame, known: Setbacks) -> pl.DataFrame:
+    """The successes among `runs` that can end a failure, in the order in which they started."""
     # One turn of a loop that passes does not make up for another that fails in the same run.
     spoiled = failed.filter(~pl.col("was_retried")).select(key_of("_series", "_root")).to_series()
     return (
-        among.filter(_is_sure_success, happened_at.is_not_null())
+        runs.filter(_is_sure_success, happened_at.is_not_null())
         .select(
             "depth",
             "steps_failed",
@@ -169,10 +204,10 @@ def sure_successes(runs: pl.LazyFrame, among: pl.LazyFrame, failed: pl.DataFrame
             recovered_run_id="run_id",
         )
         .filter(
-            ~pl.col("_root").is_in(_all(unsettled["_root"])),
+            ~pl.col("_root").is_in(_all(known.unsettled)),
             ~key_of("_series", "_root").is_in(_all(spoiled)),
         )
-        .join(reruns.lazy(), on="_root", how="left", maintain_order="left")
+        .join(known.reruns.lazy(), on="_root", how="left", maintain_order="left")
         .collect()
     )
 

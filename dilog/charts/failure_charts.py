@@ -18,7 +18,7 @@ from dilog.charts.theme import (
 )
 
 _FAILED = STATUS_COLOURS["failed"]
-_STATES = ["still failing", "over"]
+_STATES = ["still failing", "recovered"]
 _LANE, _LABEL_WIDTH, _SLOTS = 26, 330, 120
 
 
@@ -35,74 +35,68 @@ def cause_timeline(
     A dot stands for the failures of a stretch of time, and leads to the latest. `window` is the
     time to show, and `link` gives the address of a `cause_id`.
     """
-    lanes = causes.select(
-        "cause_id",
-        place=pl.row_index(),
-        name=pl.concat_str("code", "cause", separator=": ", ignore_nulls=True),
+    name = pl.concat_str("code", "cause", separator=": ", ignore_nulls=True)
+    lanes = causes.select("cause_id", place=pl.row_index(), name=name)
+    if link:
+        lanes = lanes.with_columns(link=pl.Series(map(link, lanes["cause_id"]), dtype=pl.String))
+    dots, tips = tooltips(
+        _dots(failures, lanes),
+        ["failures", "failed_at", "job", "outcome"],
+        timezone,
+        failed_at="Latest",
     )
-    at = pl.col("failed_at")
-    slot = (
-        (at - at.min()).dt.total_seconds()
-        * _SLOTS
-        // ((at.max() - at.min()).dt.total_seconds() + 1)
+    lane = alt.Y(
+        "place:O", axis=alt.Axis(title=None, labels=False, ticks=False, domain=False, grid=True)
     )
-    is_open = (pl.col("outcome") == "still failing").any()
-    dots = (
+    sizes = alt.Scale(domain=[1, max([5, *dots["failures"]])], range=[70, 330], zero=False)
+    colours = alt.Scale(domain=_STATES, range=[_FAILED, BASELINE])
+    shapes = alt.Scale(domain=_STATES, range=["diamond", "circle"])
+    legend = alt.Legend(orient="top", title=None)
+    marks = (
+        alt.Chart(dots.with_columns(wall_clock(pl.col("failed_at"), timezone)))
+        .mark_point(filled=True, opacity=0.9)
+        .encode(
+            x=alt.X("failed_at:T", scale=_scale(window, timezone), axis=time_axis(timezone)),
+            y=lane,
+            size=alt.Size("failures:Q", scale=sizes, legend=None),
+            color=alt.Color("state:N", scale=colours, legend=legend),
+            shape=alt.Shape("state:N", scale=shapes, legend=legend),
+            tooltip=tips,
+        )
+    )
+    names = (
+        alt.Chart(lanes)
+        .mark_text(align="right", dx=-8, limit=_LABEL_WIDTH, color=SUBJECT, fontSize=12)
+        .encode(x=alt.value(0), y=lane, text="name:N", tooltip=alt.Tooltip("name:N", title="Cause"))
+    )
+    return alt.LayerChart(layer=[marks, names]).properties(height=alt.Step(_LANE))
+
+
+def _dots(failures: pl.DataFrame, lanes: pl.DataFrame) -> pl.DataFrame:
+    """At most _SLOTS for a lane, however many failures there are."""
+    elapsed = (pl.col("failed_at") - pl.col("failed_at").min()).dt.total_seconds()
+    is_open = (pl.col("outcome") == _STATES[0]).any()
+    return (
         failures.drop_nulls("failed_at")
         .join(lanes, on="cause_id")
         .sort("failed_at")
-        .group_by("place", slot=slot, maintain_order=True)
+        .group_by("place", slot=elapsed * _SLOTS // (elapsed.max() + 1), maintain_order=True)
         .agg(
             pl.col("failed_at", "job", "workspace", "run_id", "outcome").last(),
             failures=pl.len(),
             state=pl.when(is_open).then(pl.lit(_STATES[0])).otherwise(pl.lit(_STATES[1])),
         )
     )
-    dots, tips = tooltips(
-        dots, ["failures", "failed_at", "job", "outcome"], timezone, failed_at="Latest"
-    )
-    lane = alt.Y("place:O", axis=None)
-    legend = alt.Legend(orient="top", title=None)
-    most = max(dots["failures"].to_list(), default=1)
-    marks = (
-        alt.Chart(dots.with_columns(wall_clock(at, timezone)))
-        .mark_point(filled=True, opacity=0.8)
-        .encode(
-            x=alt.X("failed_at:T", scale=_scale(window, timezone), axis=time_axis(timezone)),
-            y=lane,
-            size=alt.Size(
-                "failures:Q",
-                scale=alt.Scale(domain=[1, max(most, 5)], range=[60, 330], zero=False),
-                legend=None,
-            ),
-            color=alt.Color(
-                "state:N", scale=alt.Scale(domain=_STATES, range=[_FAILED, BASELINE]), legend=legend
-            ),
-            shape=alt.Shape(
-                "state:N",
-                scale=alt.Scale(domain=_STATES, range=["diamond", "circle"]),
-                legend=legend,
-            ),
-            tooltip=tips,
-        )
-    )
-    if link:
-        lanes = lanes.with_columns(link=pl.Series(map(link, lanes["cause_id"]), dtype=pl.String))
-    names = (
-        alt.Chart(lanes)
-        .mark_text(align="right", dx=-8, limit=_LABEL_WIDTH, color=SUBJECT, fontSize=12)
-        .encode(x=alt.value(0), y=lane, text="name:N", tooltip=alt.Tooltip("name:N", title="Cause"))
-    )
-    rules = alt.Chart(lanes.select("place")).mark_rule(color=BASELINE, opacity=0.25).encode(y=lane)
-    return alt.LayerChart(layer=[rules, marks, names]).properties(height=alt.Step(_LANE))
 
 
 def _scale(window: tuple[datetime, datetime] | None, timezone: str) -> alt.Scale:
     scale = time_scale()
-    scale.padding = 14
     if window:
         ends = pl.DataFrame({"at": window}).select(wall_clock(pl.first(), timezone).dt.epoch("ms"))
-        scale.domain = ends.to_series().to_list()
+        start, end = ends.to_series()
+        margin = max((end - start) // 60, 60_000)
+        # A bare number would become datetime(number), which Streamlit's Vega reads as a year.
+        scale.domain = [alt.ExprRef(str(start - margin)), alt.ExprRef(str(end + margin))]
     return scale
 
 

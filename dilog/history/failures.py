@@ -6,6 +6,7 @@ import polars as pl
 
 from dilog.analysis import bursts, causes, outages, outcomes, trouble
 from dilog.analysis.causes_text import with_causes
+from dilog.analysis.outcomes import Setbacks
 from dilog.analysis.totals import as_jobs
 from dilog.history.consumption import ConsumptionQuestions
 from dilog.model.errors import DilogError
@@ -93,9 +94,12 @@ class FailureQuestions(ConsumptionQuestions):
             pl.when(pl.col("trouble") != trouble.RUNNING_LONG).then("last_at"),
         )
 
+    def _setbacks(self) -> Setbacks:
+        return self._once("setbacks", lambda: outcomes.setbacks(self.table))
+
     def _faults(self) -> pl.DataFrame:
         def find() -> pl.DataFrame:
-            faults = with_causes(outcomes.faults(self.table))
+            faults = with_causes(outcomes.faults(self.table, self._setbacks()))
             return bursts.with_bursts(faults, self.table)
 
         return self._once("faults", find)
@@ -106,7 +110,7 @@ class FailureQuestions(ConsumptionQuestions):
             why = self._faults().select(
                 *fault[:2], "cause_id", "code", "cause", "burst_id", failed_run_id="run_id"
             )
-            return outages.outages(self.table, self._faults()).join(
+            return outages.outages(self.table, self._faults(), self._setbacks()).join(
                 why, on=fault, how="left", maintain_order="left"
             )
 

@@ -46,6 +46,10 @@ ONE_CAUSE = {
         "java.lang.OutOfMemoryError: Java heap space" + STACK,
         f"a.SparkException: Aborted{STACK}\nCaused by: java.lang.OutOfMemoryError: Java heap space",
     ],
+    "steps that pass an error on": [
+        "Disk full",
+        "Job nightly failed: Step Load users failed: Disk full",
+    ],
     "python": [
         "KeyError: 'amount'",
         "Traceback (most recent call last):\n  File \"a.py\", line 1\n    go()\nKeyError: 'id'",
@@ -53,6 +57,7 @@ ONE_CAUSE = {
     "dbt": [
         "Database Error in model a (models/a.sql)\n  division by zero\n  compiled code at t/a.sql",
         "Database Error in snapshot b (snapshots\\b.sql)\n  division by zero",
+        "Runtime Error in model c (models/c.sql) division by zero",
     ],
     "json": [
         '{"message": "Token has expired", "id": 7}',

@@ -112,12 +112,18 @@ def test_a_rerun_is_credited_even_if_the_next_run_passed_first():
     assert history.outages()["recovered_run_id"].to_list() == ["load-1"]
 
 
-def test_the_last_of_several_reruns_fixes_them_all():
+@pytest.mark.parametrize("repeated", ["a", "b"])
+def test_the_last_of_several_reruns_fixes_them_all(repeated):
     history = latest(
-        run("a", "F", 0), run("b", "F", 10, rerun_of="a"), run("c", "S", 20, rerun_of="a")
+        run("a", "F", 0), run("b", "F", 10, rerun_of="a"), run("c", "S", 20, rerun_of=repeated)
     )
     assert outcomes_of(history) == {"a": RERUN, "b": RERUN}
     assert history.outages().select("outcome", "failed_runs").rows() == [(RERUN, 2)]
+
+
+def test_reruns_of_each_other_do_not_loop():
+    history = latest(run("a", "F", 0, rerun_of="b"), run("b", "F", 10, rerun_of="a"))
+    assert outcomes_of(history) == {"a": FAILING, "b": FAILING}
 
 
 def test_one_turn_of_a_loop_does_not_make_up_for_another():
