@@ -58,10 +58,10 @@ def tour(visitor: Visitor) -> dict[str, float]:
         with visitor.redrawing():
             started = time.perf_counter()
             act(target)
-        seconds[name] = time.perf_counter() - started
+        seconds[name] = visitor.drawn_at - started
 
     def open_page(name: str) -> None:
-        timed(name, visitor.page.get_by_label("Menu").get_by_role("link", name=name))
+        timed(name, visitor.sidebar_menu.get_by_role("link", name=name))
 
     def choose_period(name: str, period: str) -> None:
         main.get_by_role("combobox", name="Period").click()

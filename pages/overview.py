@@ -9,7 +9,7 @@ overview_views.needs_attention(history)
 headline = history.headline()
 if not headline["runs"][0]:
     ui.empty("No runs match.")
-ui.heading(ui.period_text().capitalize())
+ui.heading(ui.period_text().capitalize(), ", against the period before" * (headline.height > 1))
 overview_views.headline(headline)
 outcomes = ui.with_links(history.runs_over_time(zone), overview_views.runs_of_period)
 ui.chart(charts.runs_over_time(outcomes, zone), "Runs by outcome over time")

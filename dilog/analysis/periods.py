@@ -8,6 +8,7 @@ from dilog.analysis.totals import success_rate
 from dilog.model.schema import JOB, happened_at, total
 from dilog.model.status import is_failed, is_succeeded
 
+_by_name = pl.col("job").str.to_lowercase()
 _GRAINS = {"1h": timedelta(days=3), "1d": timedelta(days=100), "1w": timedelta(days=700)}
 
 
@@ -55,14 +56,7 @@ def worst_first(job_runs: pl.LazyFrame) -> pl.LazyFrame:
     return (
         job_runs.group_by(JOB)
         .agg(is_failing=is_failed.last(), failed=is_failed.sum())
-        .sort(
-            "is_failing",
-            "failed",
-            "job",
-            "workspace",
-            "system",
-            descending=[True] * 2 + [False] * 3,
-        )
+        .sort(~pl.col("is_failing"), -pl.col("failed").cast(pl.Int64), _by_name, *JOB)
         .select(JOB)
     )
 

@@ -56,7 +56,7 @@ def cause_timeline(
         alt.Chart(dots.with_columns(wall_clock(pl.col("failed_at"), timezone)))
         .mark_point(filled=True, opacity=0.9)
         .encode(
-            x=alt.X("failed_at:T", scale=_scale(window, timezone), axis=time_axis(timezone)),
+            x=alt.X("failed_at:T", scale=time_scale(window, timezone), axis=time_axis(timezone)),
             y=lane,
             size=alt.Size("failures:Q", scale=sizes, legend=None),
             color=alt.Color("state:N", scale=colours, legend=legend),
@@ -87,17 +87,6 @@ def _dots(failures: pl.DataFrame, lanes: pl.DataFrame) -> pl.DataFrame:
             state=pl.when(is_open).then(pl.lit(_STATES[0])).otherwise(pl.lit(_STATES[1])),
         )
     )
-
-
-def _scale(window: tuple[datetime, datetime] | None, timezone: str) -> alt.Scale:
-    scale = time_scale()
-    if window:
-        ends = pl.DataFrame({"at": window}).select(wall_clock(pl.first(), timezone).dt.epoch("ms"))
-        start, end = ends.to_series()
-        margin = max((end - start) // 60, 60_000)
-        # A bare number would become datetime(number), which Streamlit's Vega reads as a year.
-        scale.domain = [alt.ExprRef(str(start - margin)), alt.ExprRef(str(end + margin))]
-    return scale
 
 
 def failures_by_hour(hours: pl.DataFrame, timezone: str = "UTC") -> Chart:

@@ -52,13 +52,7 @@ def _with_period(rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
 
 
 def _time(timezone: str, window: tuple[datetime, datetime] | None = None, **axis: object) -> alt.X:
-    scale = time_scale()
-    if window:
-        ends = pl.DataFrame({"at": window}).select(
-            wall_clock(pl.col("at"), timezone).dt.epoch("ms")
-        )
-        scale.domain = ends["at"].to_list()
-    return alt.X("from_at:T", scale=scale, axis=time_axis(timezone, **axis))
+    return alt.X("from_at:T", scale=time_scale(window, timezone), axis=time_axis(timezone, **axis))
 
 
 def _lane_names(rows: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import altair as alt
@@ -80,9 +81,16 @@ def wall_clock(time: pl.Expr, timezone: str) -> pl.Expr:
     return time.dt.convert_time_zone(timezone).dt.replace_time_zone("UTC")
 
 
-def time_scale() -> alt.Scale:
-    """The scale for `wall_clock` times."""
-    return alt.Scale(type="utc")
+def time_scale(window: tuple[datetime, datetime] | None = None, timezone: str = "UTC") -> alt.Scale:
+    """The scale for `wall_clock` times; with a `window`, over that and a little on each side."""
+    scale = alt.Scale(type="utc")
+    if window:
+        ends = pl.DataFrame({"at": window}).select(wall_clock(pl.first(), timezone).dt.epoch("ms"))
+        start, end = ends.to_series()
+        margin = max((end - start) // 60, 60_000)
+        # A bare number would become datetime(number), which Streamlit's Vega reads as a year.
+        scale.domain = [alt.ExprRef(str(start - margin)), alt.ExprRef(str(end + margin))]
+    return scale
 
 
 def time_axis(timezone: str, **options: Any) -> alt.Axis:

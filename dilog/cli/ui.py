@@ -3,6 +3,8 @@
 import os
 import secrets
 import socket
+import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import click
 from dilog.cli.query import STORE
 from dilog.cli.reading_options import READING
 from dilog.cli.terminal import warn
+from dilog.loopback import is_loopback
 
 
 @click.command(params=[*READING, *STORE])
@@ -44,19 +47,39 @@ def ui(
     from dilog.ui import access
     from dilog.ui.served import Launch
 
-    for source in sources:  # so that a mistyped path is reported here, not in the browser
-        as_source(source, Settings.load(settings), **reading).files()
+    # A mistake in the settings or a path is reported here, not in the browser.
+    known = Settings.load(settings)
+    for source in sources:
+        as_source(source, known, **reading).files()
     Launch(list(sources), demo, store, settings, reading).announce()
-    flags = [f"--server.address={address}", *([f"--server.port={port}"] if port else [])]
-    if no_browser:
-        flags.append("--server.headless=true")
-    name = socket.gethostname() if address in ("0.0.0.0", "::") else address
-    if not access.is_loopback(address) and not access.is_shared():
+    if not is_loopback(address) and not access.is_shared():
         os.environ[access.TOKEN] = secrets.token_urlsafe(24)
         warn(f"Visitors need this access token: {os.environ[access.TOKEN]}")
         warn(f"To keep one across restarts, set {access.TOKEN}.")
-    flags.append(f"--browser.serverAddress={f'[{name}]' if ':' in name else name}")
+    host = socket.gethostname() if address in ("0.0.0.0", "::") else address
+    host = f"[{host}]" if ":" in host else host
+    options = {
+        "server.address": address,
+        "server.port": port,
+        "server.headless": no_browser or None,
+        "browser.serverAddress": host,
+        "logger.hideWelcomeMessage": True,
+    }
+    threading.Thread(target=_say_where, args=(host,), daemon=True).start()
+    flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
     cli.main(["run", str(_app()), *flags], prog_name="dilog ui")
+
+
+def _say_where(host: str) -> None:
+    """The port is known only once Streamlit has found a free one."""
+    import streamlit as st
+
+    while not st.runtime.exists():
+        time.sleep(0.1)
+    base = st.get_option("server.baseUrlPath").strip("/")
+    scheme = "https" if st.get_option("server.sslCertFile") else "http"
+    warn(f"The dashboard is at {scheme}://{host}:{st.get_option('server.port')}/{base}")
+    warn("Press Ctrl+C to stop it.")
 
 
 def _app() -> Path:

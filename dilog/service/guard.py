@@ -8,8 +8,8 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from dilog.loopback import is_loopback
 from dilog.service.faults import RefusalError
-from dilog.ui.access import is_loopback
 
 __all__ = ["Guard", "is_loopback"]
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import ipaddress
 import os
 from fnmatch import fnmatchcase
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -14,6 +13,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from dilog.loopback import is_loopback
 from dilog.settings import Settings
 from dilog.ui.text import notice, say, title
 
@@ -35,14 +35,6 @@ _SIGN_IN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>dilog<
 <form method="post"><p>{}</p><p><label>Access token<br>
 <input name="token" type="password" size="30" required autofocus></label></p>
 <button>Open the dashboard</button></form></html>"""
-
-
-def is_loopback(host: str | None) -> bool:
-    """Whether a name or address can only mean this machine."""
-    try:
-        return ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def uses_oidc() -> bool:

@@ -75,7 +75,7 @@ def period_text() -> str:
     """The period at the end of a sentence."""
     since, until = _period()
     if since in _PERIODS and not until:
-        return "in all" if since == ALL_TIME else f"in the {_PERIODS[since].lower()}"
+        return "over all time" if since == ALL_TIME else f"in the {_PERIODS[since].lower()}"
     return "in this period"
 
 

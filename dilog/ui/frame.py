@@ -62,7 +62,7 @@ def show(folder: Path) -> None:
         st.html(f"<script>{script}</script>", unsafe_allow_javascript=True)
     # One container, so that a progress bar does not move the page to another place in the tree.
     with st.container(key="frame"):
-        has_runs = visitor.history().extent().runs > 0
+        has_runs = visitor.catch_up().extent().runs > 0
         names = ("since", "tz") if name == "job" and param("name") else PAGES[name].filters
         if has_runs and names:
             filters.bar(names)

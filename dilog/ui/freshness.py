@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import streamlit as st
 
+from dilog.model.errors import DilogError
 from dilog.model.words import counted, duration
 from dilog.ui import access, filters, visitor
 from dilog.ui.links import url
@@ -28,21 +29,29 @@ def show() -> None:
     if history.extent().runs:
         note("Newest record", tag("br"), filters.when(history.now))
     if visit.private is None and not shared.launch.demo:
-        _watch(shared.revision())
+        _watch()
         if (not shared.shows_store or shared.store.exists()) and st.button(
             "Refresh", icon=":material/refresh:"
         ):
-            with visitor.progress_bar("Refreshing") as progress:
-                visit.news = shared.refresh(progress)
-            st.rerun()
+            _refresh()
     if access.uses_oidc():
         st.button("Sign out", on_click=st.logout, type="tertiary")
 
 
+def _refresh() -> None:
+    visit = visitor.visit()
+    with visitor.progress_bar("Refreshing") as progress:
+        try:
+            visit.news = visit.shared.refresh(progress)
+        except (DilogError, OSError) as error:
+            visit.news = f"Nothing was refreshed. {error}"
+    st.rerun()
+
+
 @st.fragment(run_every=_POLL_SECONDS)
-def _watch(shown: object) -> None:
+def _watch() -> None:
     shared = visitor.visit().shared
-    if shared.revision() != shown:
+    if shared.history() is not visitor.history():
         st.rerun()
     if checked := shared.checked_at():
         note(f"{'Store loaded' if shared.shows_store else 'Read'} {ago(checked)}")

@@ -26,7 +26,7 @@ def all_jobs(history: History) -> None:
     ui.lead(
         ui.strong(counted(jobs.height, "job")),
         f" ran {ui.period_text()}. ",
-        f"{failing:,} failed last time." if failing else "None failed last time.",
+        f"{failing:,} failed last time." if failing else None,
     )
     columns = ["job", "system", "workspace", "last_status", "last_run_at", "runs", "failed"]
     ui.table(jobs, [*columns, "success_rate", "median_duration_s"], page_size=50, download="jobs")
@@ -52,11 +52,14 @@ def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -
     """The job's name and where it runs, with links to the other views of it."""
     job = {"system": system, "workspace": workspace, "job": name}
     where = readable(pl.DataFrame([job], dict.fromkeys(job, pl.String))).row(0)[:2]
+    st.set_page_config(page_title=f"{name} · dilog")
     ui.title(name)
     parts: list[Part] = [" · ".join(filter(None, where))]
     for caller in runs["called_by"].drop_nulls().unique().sort().head(3):
         parts += [" · called by ", ui.link(caller, ui.job_url({**job, "job": caller}))]
-    for page in ("runs", "timeline", "logs"):
+    for section in ("drift", "schedule", "runs"):
+        parts += [" · ", ui.link(f"{section.capitalize()} ↓", f"{ui.here()}#{section}")]
+    for page in ("timeline", "logs"):
         parts += [" · ", ui.link(page.capitalize(), ui.url(page, **job))]
     ui.note(*parts)
 

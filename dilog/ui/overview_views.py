@@ -92,9 +92,7 @@ def headline(periods: pl.DataFrame) -> None:
         sign = "▲ from" if change > 0 else "▼ from"
         trend: ui.Trend = "good" if change * more_is > 0 else "bad" if change * more_is else None
         return (
-            f"{sign} {_SPELLERS[name](before[name])} before"
-            if change
-            else "as in the period before",
+            f"{sign} {_SPELLERS[name](before[name])}" if change else "no change",
             trend,
         )
 

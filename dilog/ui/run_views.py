@@ -14,6 +14,7 @@ from dilog.history import History
 from dilog.model.display import readable
 from dilog.model.schema import MAPS
 from dilog.model.words import counted, duration, label, size
+from dilog.oci_tasks import rerun_command
 from dilog.ui.links import Row
 from dilog.ui.tables import Layout, show_page
 from dilog.ui.text import Html, Part, Tone, show, tag
@@ -53,6 +54,7 @@ def _studio_link(run: Row) -> list[Part]:
 def heading(history: History, run: pl.DataFrame) -> None:
     """The run's job and status, with links to what is near it."""
     row, text = run.row(0, named=True), readable(run, ui.timezone()).row(0, named=True)
+    st.set_page_config(page_title=f"Run of {row['job']} · dilog")
     ui.title(ui.link(row["job"], ui.job_url(row)), " ", ui.status(text["status"]))
     parts: list[Part] = [" · ".join(filter(None, (text["system"], text["workspace"])))]
     for name, run_id in history.neighbours(run).items():
@@ -136,6 +138,9 @@ def details(run: pl.DataFrame, told_error: str | None) -> None:
     left, right = st.columns(2, gap="large")
     with left:
         ui.fields(facts)
+        if row["system"] == "oci-di" and row["depth"] == 0:
+            ui.note("To run it again:")
+            st.code(rerun_command(row["run_id"]), language=None, wrap_lines=True)
     with right:
         for name in (name for name in MAPS if row[name]):
             ui.say(ui.strong(name.capitalize()))

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,6 +15,7 @@ import streamlit as st
 import dilog
 from dilog.history import History
 from dilog.history.base import Tables
+from dilog.model.errors import DilogError
 from dilog.model.schema import FILES, LINES, PROBLEMS, RUNS
 from dilog.model.words import counted
 from dilog.reading import Progress
@@ -65,7 +67,7 @@ class Served:
         """The store that is shown, and that uploads are saved to."""
         return dilog.Store(self.launch.store, settings=self.settings)
 
-    def revision(self) -> object:
+    def _revision_now(self) -> object:
         """Changes when there is something new to show."""
         if not self.shows_store:
             return self.read_at
@@ -73,7 +75,7 @@ class Served:
 
     def is_current(self) -> bool:
         """Whether `history` can answer without reading."""
-        return self._history is not None and self._revision == self.revision()
+        return self._history is not None and self._revision == self._revision_now()
 
     def checked_at(self) -> datetime | None:
         """When the logs were last looked at, by a load into the store or by this server."""
@@ -87,15 +89,20 @@ class Served:
         if not self.is_current() and self._lock.acquire(blocking=self._history is None):
             try:
                 if not self.is_current():
-                    revision = self.revision()
-                    history = prepared(self._read(progress))
-                    history.store = self.settings.store_path(self.launch.store)
-                    history.extent()
-                    self._history, self._revision = history, revision
+                    self._replace(progress)
             finally:
                 self._lock.release()
         assert self._history is not None
         return self._history
+
+    def _replace(self, progress: Progress | None) -> None:
+        revision, history = self._revision_now(), prepared(self._read(progress))
+        history.store = self.settings.store_path(self.launch.store)
+        if history.extent().runs and self._history is not None:
+            # It takes every analysis, for which the other visitors should not have to wait.
+            with suppress(DilogError):  # the Overview says what is wrong with the settings
+                history.check()
+        self._history, self._revision = history, revision
 
     def refresh(self, progress: Progress | None = None) -> str:
         """Load what is new in the store's sources, or read the SOURCEs again. Says how it went."""

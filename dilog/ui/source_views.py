@@ -21,12 +21,12 @@ from dilog.ui import access, text, visitor
 from dilog.ui.filters import ALL_TIME, when
 from dilog.ui.freshness import ago
 from dilog.ui.links import CARRIED, param, url
-from dilog.ui.mapping import mapping_helper
 from dilog.ui.plots import Figure, figures
 from dilog.ui.served import served
 from dilog.ui.tables import table
 from dilog.ui.text import Tone, badge, code, heading, lead, link, note
 
+_OPTIONS = ["--day-order", "--decimal", "--timezone", "--duration-unit"]
 _SEVERITIES: dict[str, Tone] = {"error": "bad", "warning": "warning", "skipped": "quiet"}
 
 
@@ -97,11 +97,23 @@ def own_files(history: History) -> None:
             lead("The dashboard now shows your files. ", runs, ".")
             if st.button("Save to the store", icon=":material/save:"):
                 _save()
-    for name in history.problems().filter(reason=UNKNOWN)["file"].unique(maintain_order=True):
-        source = visit.sources.get(name)
-        upload = source.location if source else None
-        if isinstance(upload, Upload) and (mapped := mapping_helper(upload)):
-            visit.keep({**visit.sources, name: mapped})
+    _ask_how_to_read(history.problems())
+
+
+def _ask_how_to_read(found: pl.DataFrame) -> None:
+    """Ask for the columns of an unknown table, or the option that a known one leaves open."""
+    from dilog.ui.mapping import mapping_helper, options_helper  # its cache needs a running server
+
+    visit = visitor.visit()
+    for name, source in visit.sources.items():
+        start = source.location if isinstance(source.location, str) else name
+        own, settled = found.filter(pl.col("file").str.starts_with(start)), None
+        if isinstance(source.location, Upload) and UNKNOWN in own.filter(file=name)["reason"]:
+            settled = mapping_helper(source.location)
+        elif own["reason"].str.contains_any(_OPTIONS).any():
+            settled = options_helper(source, name)
+        if settled:
+            visit.keep({**visit.sources, name: settled})
             st.rerun()
 
 

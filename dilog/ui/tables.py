@@ -13,7 +13,7 @@ from dilog.model.display import readable
 from dilog.model.words import label
 from dilog.ui.filters import timezone
 from dilog.ui.links import Links, Row, here, param
-from dilog.ui.text import Html, Part, link, note, show, status, tag
+from dilog.ui.text import Html, Part, breakable, link, note, show, status, tag
 
 Frame = pl.DataFrame | pl.LazyFrame
 Linker = Callable[[Row], str | None]
@@ -96,7 +96,7 @@ def download(rows: Frame, name: str) -> None:
     def content(kind: str) -> bytes:
         return exported(rows.lazy().collect(), kind)
 
-    with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
+    with st.container(horizontal=True, horizontal_alignment="right", key=f"download-{name}"):
         for kind, title in {"csv": "CSV", "json": "JSON", "parquet": "Parquet"}.items():
             st.download_button(
                 title,
@@ -127,6 +127,8 @@ def show_page(page: Page, layout: Layout) -> None:
 
     def cell(name: str, row: Row, text: str) -> Html:
         content: Part = text[:_LONGEST_CELL]
+        if name.endswith(("step", "file")):
+            content = breakable(text[:_LONGEST_CELL])
         if name in layout.cells:
             return tag("td", layout.cells[name](row), css=styles[name])
         if text and name.endswith("status"):
@@ -159,7 +161,9 @@ def _style(values: pl.Series, texts: pl.Series) -> str | None:
     longest = max(map(len, texts), default=0)
     if longest <= _SHORT or values.name.endswith(("status", "run_id")):
         return None
-    return "prose" if longest > _PROSE else "name"
+    if longest <= _PROSE:
+        return "name"
+    return "prose path" if values.name.endswith(("job", "step", "file")) else "prose"
 
 
 def _heading(name: str, schema: pl.Schema, layout: Layout, style: str | None) -> Html:

@@ -11,6 +11,7 @@ import streamlit as st
 from dilog.charts.theme import BASELINE, STATUS_COLOURS, STATUS_SIGNS, SUBJECT, WARNING
 
 Tone = Literal["good", "bad", "warning", "info", "quiet"]
+_VOID = ("br", "wbr")
 _TONES: dict[Tone, str] = {
     "good": STATUS_COLOURS["succeeded"],
     "bad": STATUS_COLOURS["failed"],
@@ -38,7 +39,7 @@ def tag(name: str, /, *parts: Part, **attributes: str | None) -> Html:
         if value is not None
     )
     inside = "".join(p.markup if isinstance(p, Html) else escape(p) for p in parts if p)
-    return Html("<br>" if name == "br" else f"<{name}{written}>{inside}</{name}>")
+    return Html(f"<{name}{written}>" + ("" if name in _VOID else f"{inside}</{name}>"))
 
 
 def show(*parts: Part) -> None:
@@ -59,6 +60,11 @@ def strong(*parts: Part) -> Html:
 def code(text: str) -> Html:
     """A command, path or id."""
     return tag("code", text)
+
+
+def breakable(path: str) -> Html:
+    """A path that wraps after a slash."""
+    return tag("span", *(p for name in re.split("(?<=/)", path) for p in (name, tag("wbr"))))
 
 
 def badge(text: str, tone: Tone = "quiet") -> Html:

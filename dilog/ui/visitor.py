@@ -20,6 +20,7 @@ class Visit:
     """Uploads and typed paths, by name."""
 
     private: History | None = None
+    shown: History | None = None
     wants_sample: bool = False
     drops: int = 0
     """Counts the uploads taken, so that the drop zone can start empty again."""
@@ -57,15 +58,22 @@ def visit() -> Visit:
     return state
 
 
-def history() -> History:
-    """The whole history that this visitor sees."""
+def catch_up() -> History:
+    """Choose the history for this drawing of the page, reading it first if need be."""
     state = visit()
     if state.private is not None:
-        return state.private
-    if state.shared.is_current():
-        return state.shared.history()
-    with progress_bar("Reading the logs") as progress:
-        return state.shared.history(progress)
+        state.shown = state.private
+    elif state.shared.is_current():
+        state.shown = state.shared.history()
+    else:
+        with progress_bar("Reading the logs") as progress:
+            state.shown = state.shared.history(progress)
+    return state.shown
+
+
+def history() -> History:
+    """The whole history that this visitor sees. It stays the same from a page's top to its foot."""
+    return visit().shown or catch_up()
 
 
 @contextmanager

@@ -4,10 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
+from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 
 from tests.support import free_port, wait_for_port
 
@@ -20,21 +22,12 @@ _QUIET = (
     "--disable-component-update",
     "--disable-sync",
 )
-# Counts the runs of the script that have ended, so that a wait cannot return before one began.
-_COUNT_RUNS = """
-window.scriptRuns = 0;
-new MutationObserver((changes) => {
-  for (const { oldValue } of changes) if (oldValue === "running") window.scriptRuns++;
-}).observe(document, {
-  subtree: true, attributeFilter: ["data-test-script-state"], attributeOldValue: true,
-});
-"""
-_IS_DRAWN = """(before) => window.scriptRuns > before
-  && document.querySelector("[data-test-script-state=notRunning]")
+_IS_DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]")
   && !document.querySelector("[data-testid=stSkeleton], [data-stale=true]")
   && [...document.querySelectorAll("[data-testid=stVegaLiteChart]")].every(
-    (chart) => chart.querySelector("svg.marks, canvas"))
+    (chart) => chart.querySelector("svg.marks .role-mark"))
 """
+_NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 expect.set_options(timeout=PATIENCE_MS / 3)
 
 
@@ -78,11 +71,19 @@ class Visitor:
         options = {"viewport": {"width": 1280, "height": 900}, "bypass_csp": True, **options}
         self.context = browser.new_context(**options)
         self.context.set_default_timeout(PATIENCE_MS)
-        self.context.add_init_script(_COUNT_RUNS)
         self.outside_requests = []
         self.context.route(lambda url: urlsplit(url).hostname != "127.0.0.1", self._refuse)
         self.page = self.context.new_page()
         self.main = self.page.get_by_test_id("stMain")
+        self.sidebar_menu = self.page.get_by_role("navigation", name="Menu")
+        self._pages_sent = 0
+        self.page.on("websocket", lambda socket: socket.on("framereceived", self._count))
+
+    def _count(self, frame):
+        """The server's word that a page is complete. A quick page never looks busy on screen."""
+        message = ForwardMsg.FromString(frame)
+        if message.HasField("script_finished"):
+            self._pages_sent += message.script_finished == ForwardMsg.FINISHED_SUCCESSFULLY
 
     def _refuse(self, route):
         self.outside_requests.append(route.request.url)
@@ -90,19 +91,22 @@ class Visitor:
 
     def open(self, path=""):
         """Load a page by its address, such as `runs?status=failed`."""
-        self.page.goto(self.url + path)
-        self._wait(0)
+        with self.redrawing():
+            self.page.goto(self.url + path)
         return self
 
     @contextmanager
     def redrawing(self):
         """Wait for the page that an action brings, and check that it did not fail."""
-        before = self.page.evaluate("window.scriptRuns")
+        before = self._pages_sent
         yield
-        self._wait(before)
-
-    def _wait(self, before):
-        self.page.wait_for_function(_IS_DRAWN, arg=before)
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while self._pages_sent == before:
+            assert time.monotonic() < deadline, f"no page came for {self.page.url}"
+            self.page.wait_for_timeout(10)
+        self.page.evaluate(_NEXT_FRAME)
+        self.page.wait_for_function(_IS_DRAWN)
+        self.drawn_at = time.perf_counter()
         assert "Something went wrong" not in self.text, self.page.url
         assert not self.page.get_by_test_id("stException").count(), self.page.url
 
@@ -115,7 +119,7 @@ class Visitor:
         return self
 
     def menu(self, name):
-        return self.click(self.page.get_by_label("Menu").get_by_role("link", name=name))
+        return self.click(self.sidebar_menu.get_by_role("link", name=name))
 
     def drop(self, *files):
         with self.redrawing():

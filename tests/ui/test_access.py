@@ -83,6 +83,7 @@ def test_the_token_buys_a_cookie_that_lets_a_visitor_in_on_any_address(monkeypat
 def test_the_command_makes_a_token_for_any_address_but_loopback(monkeypatch, address, has_token):
     monkeypatch.setattr(os, "environ", dict(os.environ))
     monkeypatch.setattr("streamlit.web.cli.main", lambda *_, **__: None)
+    monkeypatch.setattr("dilog.cli.ui._say_where", lambda host: None)
     told = cli("ui", "--demo", "--address", address).stderr
     assert (access.TOKEN in os.environ) == has_token
     assert os.environ.get(access.TOKEN, "") in told

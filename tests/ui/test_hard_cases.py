@@ -58,7 +58,7 @@ def test_a_direct_link_to_a_cold_server_shows_the_page_with_log_text_as_text(
     }.get(name, name)
     with dashboard(hostile_logs, folder=tmp_path) as server:
         visitor = visit(server.url).open(path)
-        assert visitor.page.get_by_label("Menu").is_visible()
+        assert visitor.sidebar_menu.is_visible()
         shown = visitor.main.text_content()
         expected = {"sources": hostile_logs.name, "run": ERROR, "logs": ERROR}.get(name, JOB)
         assert expected in shown

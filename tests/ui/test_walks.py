@@ -51,6 +51,8 @@ def test_which_step_made_a_job_slower_and_since_when(demo):
 def test_what_did_not_run(demo):
     job = story("missed").job
     demo.open().menu("Timeliness")
+    assert job in demo.main.locator(".lead").inner_text()
+    demo.click(demo.main.locator(".figure", has_text="Missed runs").get_by_role("link"))
     expect(demo.main.locator("tr", has_text=job).filter(has_text="missed").first).to_be_visible()
     demo.menu("Overview").click(finding(demo, job, "missed"))
     assert demo.main.locator("h1").inner_text() == job

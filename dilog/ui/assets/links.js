@@ -17,12 +17,12 @@
       return;
     }
     event.preventDefault();
-    const { href: before, pathname: from } = location;
+    const { pathname, search } = location;
     history.pushState({}, "", href);
     window.dispatchEvent(new PopStateEvent("popstate"));
-    if (location.pathname !== from) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
+    if (location.pathname !== pathname) document.querySelector("[data-testid=stMain]")?.scrollTo(0, 0);
     isSectionDue = Boolean(location.hash);
-    if (location.href === before) showSection();
+    if (location.pathname === pathname && location.search === search) showSection();
   }, true);
 
   // A section that a link names exists only once the page has been drawn.
