@@ -5,13 +5,15 @@ python -m benchmarks.table_readers [FORMAT...] [--sizes 100 1m 10k-files]
 
 import argparse
 import csv
+import time
+import timeit
 from functools import partial
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
-from benchmarks.harness import ROOT, prepared, print_table, time_call
+from benchmarks.harness import ROOT, prepared, print_table
 from dilog.readers.format import Options
 from dilog.readers.tables import TABLE_FORMATS
 from dilog.readers.tables.headers import header_of
@@ -63,7 +65,7 @@ def write(name, records, files, folder):
 def with_dilog(folder):
     """To observations: typed, checked, masked and ready to fold."""
     source = Source(str(folder), Options(timezone="UTC"))
-    readings = [reading for _, reading in read_all(list(tasks(source.files(), source.options)))]
+    readings = [result.reading for result in read_all(list(tasks(source.files(), source.options)))]
     assert not any(reading.problems.height for reading in readings), readings[0].problems
 
 
@@ -92,6 +94,7 @@ def duckdb_query(name, folder):
     columns = dict.fromkeys(rows.columns, "VARCHAR")
     return (
         f"SELECT {', '.join(values)} FROM read_csv('{Path(folder).as_posix()}/*.csv', "
+        "nullstr = ['', 'NULL'], "
         f"header = true, auto_detect = false, quote = '\"', escape = '\"', columns = {columns})"
     )
 
@@ -100,18 +103,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=list(SAMPLES))
     parser.add_argument("--sizes", nargs="+", default=list(SIZES), choices=list(SIZES))
-    parser.add_argument("--repeats", type=int, default=3)
+
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     arguments = parser.parse_args()
     database, table = duckdb.connect(), []
+    timer = time.process_time if arguments.cpu else time.perf_counter
     for name in arguments.formats:
         row = [name]
         for size in arguments.sizes:
             folder = prepared(f"table-{name}-{size}", partial(write, name, *SIZES[size]))
-            query = duckdb_query(name, folder)
-            ours = time_call(partial(with_dilog, folder), repeats=arguments.repeats).seconds
-            theirs = time_call(
-                lambda q=query: database.sql(q).to_arrow_table(), repeats=arguments.repeats
-            ).seconds
+            query, repeats = duckdb_query(name, folder), 5 if size == "100" else 1
+            calls = partial(with_dilog, folder), lambda q=query: database.sql(q).to_arrow_table()
+            ours, theirs = (
+                min(timeit.repeat(c, timer=timer, number=1, repeat=repeats)) for c in calls
+            )
             row.append(f"{ours:.3f} s / {theirs:.3f} s ({ours / theirs:.1f}x)")
         table.append(row)
     print_table(["Format", *(f"{size}: dilog / DuckDB" for size in arguments.sizes)], table)

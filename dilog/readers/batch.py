@@ -187,7 +187,7 @@ class Batch:
         if is_container(content):
             reason_unknown = self._add_container(file, content)
         else:
-            reason_unknown = self._add_text(file, utf8(content), is_cut=is_cut)
+            reason_unknown = self._add_text(file, content, is_cut=is_cut)
         if reason_unknown and not is_cut:
             self._unknown[file] = reason_unknown
 
@@ -200,15 +200,15 @@ class Batch:
             return None
         return None if any(taken) else UNKNOWN
 
-    def _add_text(self, file: int, text: bytes | None, *, is_cut: bool) -> str | None:
+    def _add_text(self, file: int, content: bytes, *, is_cut: bool) -> str | None:
         """Take the records of a whole document, or say why it is not a run log."""
-        if text is None:
+        if (text := utf8(content)) is None:
             return _NOT_TEXT
         if b"\0" in text[:CHUNK].rstrip(b"\0"):  # fixed-width exports pad their cells with it
             return None if self._tables.add_text(file, text.replace(b"\0", b"")) else _NOT_TEXT
         if not text or text.isspace():
             return "it is empty"
-        if known := _format_of_lines(text):
+        if text is not content and (known := _format_of_lines(text)):
             self._add_lines(file, known, iter([text]))
             return None
         if _JSON.match(text):
@@ -247,7 +247,7 @@ class Batch:
         if has_rows := strangers is not None:
             lines = {line for line, _ in found.others} - {1 if at else n for n in strangers or ()}
             found.foreign = [entry for entry in found.foreign if entry[0] not in lines]
-        if found.records or has_rows or found.is_empty_export:
+        if at or found.records or has_rows or found.is_empty_export:
             self._problems += [(file, at or line, why, "warning") for line, why in found.warnings]
         return bool(found.records) or has_rows
 

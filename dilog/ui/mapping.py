@@ -1,5 +1,6 @@
 """Helps to map the columns of a table that dilog does not recognise, with a preview."""
 
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any
 from zoneinfo import available_timezones
@@ -81,6 +82,14 @@ def mapping_helper(upload: Upload) -> Source | None:
     text.say("To read such files from now on, add this to ", text.code("dilog.toml"), ":")
     st.code(as_toml(mapping), language="toml")
     return source if st.button("Use this mapping", key=f"{key}-use", type="primary") else None
+
+
+def options_helper(source: Source, name: str) -> Source | None:
+    """Ask what a table of a known format leaves open. Gives the source to read again."""
+    text.heading("How should ", text.code(name), " be read?")
+    chosen = _options(f"options-{name}")
+    is_confirmed = st.button("Read it again", key=f"options-{name}-use", disabled=not chosen)
+    return replace(source, options=source.options.changed(chosen)) if is_confirmed else None
 
 
 @st.cache_data(max_entries=4, show_spinner=False, scope="session")

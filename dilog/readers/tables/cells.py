@@ -53,24 +53,17 @@ def named(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
 
 def _is_heading(cells: pl.DataFrame, header: Header) -> pl.Series:
     """The header again, as in pages or joined files, or the dashes under it."""
-    cell = next(p.cells[0] for p in header.places.values())
-    text, title = cells[str(cell)].cast(pl.String), header.titles[cell].strip()
-    is_suspect = (text.str.contains(title, literal=True) | text.str.starts_with("--")).fill_null(
-        False
-    )
-    if not is_suspect.any():
-        return is_suspect
-    alike = (
-        pl.col(str(n))
-        .cast(pl.String)
-        .str.to_lowercase()
-        .str.replace_all(r"[\W_]", "")
-        .is_in(["", bare(header.titles[n])])
-        .fill_null(True)
-        for n in wanted_cells(header)
-    )
-    rows = is_suspect.arg_true()
-    return is_suspect.scatter(rows, cells[rows].select(pl.all_horizontal(alike)).to_series())
+    texts = [cell for cell in wanted_cells(header) if cells[str(cell)].dtype == pl.String]
+    cell = next((cell for cell in texts if header.titles[cell].strip()), 0)
+    text, title = cells[str(cell)], header.titles[cell].strip()
+    is_suspect = text.str.contains(title, literal=True) | text.str.starts_with("--")
+    if (rows := is_suspect.arg_true()).is_empty():
+        return is_suspect.fill_null(False)
+    spelled = pl.col(*map(str, texts)).str.to_lowercase().str.replace_all(r"[\W_]", "")
+    suspects = cells[rows].select(spelled.fill_null(""))
+    alike = (pl.col(str(n)).is_in(["", bare(header.titles[n])]) for n in texts)
+    is_alike = suspects.select(pl.all_horizontal(alike)).to_series()
+    return is_suspect.fill_null(False).scatter(rows, is_alike)
 
 
 def _column(cells: pl.DataFrame, place: Place, kind: Kind) -> pl.Series:

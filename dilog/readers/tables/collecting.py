@@ -110,8 +110,7 @@ class Tables:
         """What the tables hold, a result for each header."""
         for header, cells, faults, is_point_usual in self._all_cells():
             known = header.format
-            unset = {k: v for k, v in known.options.items() if getattr(self._options, k) is None}
-            options = self._options.changed(unset)
+            options = self._options.changed(known.options)
             rows = named(cells, header)
             others = rows.clear()
             if known.concerns is not None:

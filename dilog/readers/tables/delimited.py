@@ -88,10 +88,10 @@ def start_of(
 ) -> Start | None:
     """Find the header, below any title."""
     for cells, separator, line, start, end in first_rows(text):
-        if header := headed(cells):
-            return Start(header, separator, line + 1, end)
         if header := unheaded(cells):
             return Start(header, separator, text.count(b"\n", 0, start) + 1, start)
+        if header := headed(cells):
+            return Start(header, separator, line + 1, end)
     return None
 
 

@@ -52,9 +52,9 @@ def object_cells(
 
 
 def first_object(text: bytes) -> object:
-    """The value on the first line, if there is one."""
+    """The value on the first of several lines, if there is one."""
     try:
-        return orjson.loads(text[: text.find(b"\n") + 1])
+        return orjson.loads(text[: text.find(b"\n", 0, len(text) // 2) + 1])
     except orjson.JSONDecodeError:
         return None
 

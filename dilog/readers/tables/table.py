@@ -80,7 +80,7 @@ class TableFormat:
     """The headers that a user's mapping names for a column. Several are joined by a space."""
 
     options: Mapping[str, str] = field(default_factory=dict)
-    """Reading options that a user's mapping sets, for where the source sets none."""
+    """Reading options that a user's mapping sets for its tables."""
 
 
 def bare(header: str) -> str:
