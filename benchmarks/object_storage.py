@@ -1,6 +1,6 @@
 """5,000 small objects from an S3 server on loopback that answers 30 ms late.
 
-moto needs more processor time for a request than dilog does, so the objects come from a bare server.
+moto needs more processor time for a request than dilog does, so this is a bare server.
 """
 
 import asyncio
@@ -26,10 +26,12 @@ def serve(objects: dict[str, bytes], port: int) -> None:
         await asyncio.sleep(DELAY_S)
         start = int(request.query.get("continuation-token", 0))
         items = "".join(
-            f'<Contents><Key>{escape(key)}</Key><Size>{len(objects[key])}</Size><ETag>"1"</ETag></Contents>'
+            f"<Contents><Key>{escape(key)}</Key>"
+            f'<Size>{len(objects[key])}</Size><ETag>"1"</ETag></Contents>'
             for key in keys[start : start + 1000]
         )
-        more = f"<IsTruncated>true</IsTruncated><NextContinuationToken>{start + 1000}</NextContinuationToken>"
+        token = f"<NextContinuationToken>{start + 1000}</NextContinuationToken>"
+        more = f"<IsTruncated>true</IsTruncated>{token}"
         return web.Response(
             text=f"<ListBucketResult>{items}{more * (start + 1000 < len(keys))}</ListBucketResult>"
         )

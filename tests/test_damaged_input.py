@@ -2,12 +2,13 @@
 
 import gzip
 import io
+import json
 import zipfile
 
 import pytest
 
 import dilog
-from tests.records import json_lines, oci_pipeline, write
+from tests.records import adf_pipeline, json_lines, oci_pipeline, write
 from tests.support import cli
 
 LINES = [line for n in range(60) for line in oci_pipeline(f"p{n}", 3600 * n)]
@@ -132,3 +133,10 @@ def test_an_endless_line_costs_only_itself(logs):
     assert [line for _, line, *_ in problems(history)] == [len(LINES) + 1, len(LINES) + 33]
     assert "longer than 64 MB" in problems(history)[0][2]
     assert history.runs().height == 62
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_text_that_mixes_scripts_is_read_as_it_was_written(encoding):
+    name = "Relevé 掂棱蓖撤"
+    document = json.dumps([adf_pipeline("a", 0, pipelineName=name)], ensure_ascii=False)
+    assert dilog.scan(dilog.Upload("a", document.encode(encoding))).runs()["job"][0] == name

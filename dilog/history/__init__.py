@@ -1,8 +1,7 @@
 """The History: one object that answers every question, for the CLI, pages, notebooks and API."""
 
-from dilog.history.browsing import BrowsingQuestions
-from dilog.history.health import HealthQuestions
+from dilog.history.reporting import ReportQuestions
 
 
-class History(HealthQuestions, BrowsingQuestions):
+class History(ReportQuestions):
     """The runs of some sources or a store, from `dilog.scan` or `dilog.Store.history`."""

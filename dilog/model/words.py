@@ -41,7 +41,7 @@ def label(column: str) -> str:
         "error message": "Error",
         "share rate": "Share",
         "overhead rate": "Overhead",
-    }.get(words, words.capitalize())
+    }.get(words, words.capitalize().replace(" diu ", " DIU "))
 
 
 def problem(file: str, line: int | None, reason: str) -> str:

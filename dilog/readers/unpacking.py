@@ -1,5 +1,6 @@
 """From a file to its content: zip archives are opened and gzip is inflated, within limits."""
 
+import codecs
 import io
 import zipfile
 import zlib
@@ -48,8 +49,9 @@ def members(name: str, file: IO[bytes], depth: int = 0) -> Iterator[tuple[str, I
 
 def utf8(data: bytes) -> bytes | None:
     """Text as people save it, in UTF-8 without a BOM; None if it is not text."""
-    if data.isascii() and b"\0" not in data:
-        return data
+    # Left to choose, the library takes UTF-8 that mixes scripts for Windows-1252.
+    if b"\0" not in data and (data.isascii() or data.decode(errors="ignore").encode() == data):
+        return data.removeprefix(codecs.BOM_UTF8)
     text = charset_normalizer.from_bytes(
         data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
     ).best()

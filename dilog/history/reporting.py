@@ -1,0 +1,52 @@
+"""How a period went, for people who were not watching."""
+
+from dataclasses import replace
+from typing import Literal
+
+import polars as pl
+
+from dilog.analysis import deliveries
+from dilog.history.browsing import BrowsingQuestions
+from dilog.history.health import HealthQuestions
+
+
+class ReportQuestions(HealthQuestions, BrowsingQuestions):
+    """Deliveries, and the report."""
+
+    def deliveries(self) -> pl.DataFrame:
+        """One row that counts a run and its reruns once: `deliveries`; of the `rated` ones those
+        that passed at the `first_try` or were `delivered`; of those `due`, the ones `on_time`.
+        """
+        found = deliveries.deliveries(self._attempts()).collect().lazy()
+        unfiltered = self.with_filters(replace(self.filters, status=(), search=None))
+        return pl.concat(
+            [
+                deliveries.first_tries(self.filters.apply(found, pl.col("at"))).collect(),
+                deliveries.punctual(unfiltered.expected_runs(), found, self.breaches()).collect(),
+            ],
+            how="horizontal",
+        )
+
+    def deliveries_by_cause(self) -> pl.DataFrame:
+        """A row per cause of failure, with the number of deliveries that it `hit`."""
+        return deliveries.by_cause(self.failures(each=True), self._attempts()).collect()
+
+    def report(self, form: Literal["html", "markdown"] = "html") -> str:
+        """The period from `since` to `until`, by default the last week, against the one before."""
+        from dilog.report import content, rendering
+
+        document = content.document(self)
+        return rendering.as_page(document) if form == "html" else rendering.as_markdown(document)
+
+    def _repr_html_(self) -> str:
+        from dilog.report import content, rendering
+
+        return rendering.as_fragment(content.glance(self))
+
+    def __repr__(self) -> str:
+        from dilog.report import content
+
+        return f"<dilog.History: {content.extent(self)}>"
+
+    def _attempts(self) -> pl.LazyFrame:
+        return deliveries.attempts(self.table, self._setbacks().reruns)

@@ -1,0 +1,209 @@
+"""What the report says. The text comes first, since mail programs may not show the charts."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from dilog.analysis.search import Filters
+from dilog.model.display import readable, workspace_text
+from dilog.model.moments import zone
+from dilog.model.words import counted, label
+from dilog.report.periods import Period
+from dilog.report.rendering import Block, Figure, Heading, Table
+
+if TYPE_CHECKING:
+    from dilog.history.reporting import ReportQuestions
+
+_MOST_ROWS, _MOST_CHARTS, _LONGEST_CELL = 10, 3, 200
+
+
+def document(history: "ReportQuestions") -> list[Block]:
+    """The report on the period that the history is filtered to."""
+    period = Period.chosen(history)
+    start, end = (_time(history, moment) for moment in (period.start, period.end))
+    blocks: list[Block] = [
+        Heading("Data load report", 1),
+        f"{start} to {end} ({history.settings.display_timezone}). {_narrowing(history.filters)}",
+    ]
+    if not period.counts["deliveries"]:
+        held = extent(history.with_filters(Filters()))
+        blocks.append(f"Nothing ran in this period. The history has {held}.")
+    for section in (_headline, _unresolved, _causes, _drift, _gaps, _charts):
+        blocks += section(period)
+    return blocks
+
+
+def extent(history: "ReportQuestions") -> str:
+    """How much a history holds, within its filters."""
+    totals = history.summary().row(0, named=True)
+    size = f"{counted(totals['runs'], 'run')} of {counted(totals['jobs'], 'job')}"
+    if totals["first_run_at"] is None:
+        return size
+    first, last = (_time(history, totals[name]) for name in ("first_run_at", "last_run_at"))
+    return f"{size}, from {first} to {last} ({history.settings.display_timezone})"
+
+
+def glance(history: "ReportQuestions") -> list[Block]:
+    """What a notebook shows for a History."""
+    places = (
+        history.jobs()
+        .group_by("system", "workspace")
+        .agg(
+            jobs=pl.len(),
+            runs=pl.col("runs").sum(),
+            failed=pl.col("failed").sum(),
+            jobs_failing=(pl.col("last_status") == "failed").sum(),
+            last_run_at=pl.col("last_run_at").max(),
+        )
+        .sort("system", "workspace")
+    )
+    problems = history.problems().height
+    return [
+        f"History: {extent(history)}. {_narrowing(history.filters)}",
+        *_table(history, places, places.columns, most=20),
+        *([f"Input has {counted(problems, 'problem')}: see .problems()."] if problems else []),
+        "Ask it: .check(), .runs(), .jobs(), .failures(), .drift(), .timeliness(), .logs().",
+    ]
+
+
+def _headline(period: Period) -> Iterator[Block]:
+    def share(part: str, whole: str) -> Callable[[Period], str]:
+        def spelled(of: Period) -> str:
+            some, every = of.counts[part], of.counts[whole]
+            if not every:
+                return "none"
+            # Rounded down, so that one failure in thousands does not read as 100%.
+            return f"{some * 1000 // every / 10:g}% ({some:,} of {every:,})"
+
+        return spelled
+
+    figures: dict[str, Callable[[Period], str]] = {
+        "Delivered on time": share("on_time", "due"),
+        "Succeeded at the first try": share("first_try", "rated"),
+        "Succeeded in the end": share("delivered", "rated"),
+        "Unresolved failures": lambda of: f"{of.unresolved.height:,}",
+        "Newly slower": lambda of: f"{of.newly_slower.height:,}",
+        "Gaps in the data": lambda of: f"{sum(map(len, of.gaps.values())):,}",
+    }
+    yield _compared(period, figures)
+    yield "A run and its reruns count once. Each period is shown as it stood at its end."
+
+
+def _unresolved(period: Period) -> Iterator[Block]:
+    yield Heading("Unresolved failures")
+    rows = period.unresolved.rename({"first_failed_at": "since_at"})
+    columns = ("job", "item", "workspace", "since_at", "failed_step", "error_message")
+    yield from _table(period.history, rows, columns) or ["No job is failing."]
+
+
+def _causes(period: Period) -> Iterator[Block]:
+    yield Heading("Top causes")
+    before = period.before.history.deliveries_by_cause().select("cause_id", period_before="hit")
+    rows = (
+        period.history.deliveries_by_cause()
+        .join(before, on="cause_id", how="left", maintain_order="left")
+        .with_columns(pl.col("period_before").fill_null(0), runs_hit="hit")
+    )
+    columns = ("code", "cause", "jobs", "runs_hit", "period_before")
+    yield from _table(period.history, rows, columns, most=5) or ["Nothing failed."]
+
+
+def _drift(period: Period) -> Iterator[Block]:
+    yield Heading("New drift")
+    new = period.newly_slower
+    older = period.slower.join(
+        new, on=["job", "workspace"], how="anti", nulls_equal=True, maintain_order="left"
+    )
+    yield from _slowdowns(new) or ["No job became slower at equal volume."]
+    if older.height:
+        yield "Slower since before this period:"
+        yield from _slowdowns(older)
+
+
+def _slowdowns(verdicts: pl.DataFrame) -> list[Block]:
+    name = pl.concat_str("job", "step", "item", separator=" / ", ignore_nulls=True)
+    place = pl.coalesce(workspace_text(pl.col("workspace")), "system")
+    lines = verdicts.select(pl.format("{} ({}): {}", name, place, "sentence")).to_series()
+    return [lines.head(_MOST_ROWS).to_list(), *_more(len(lines), _MOST_ROWS)] if len(lines) else []
+
+
+def _gaps(period: Period) -> Iterator[Block]:
+    yield Heading("Gaps in the data")
+
+    def some(rows: pl.DataFrame) -> str:
+        names = rows.select(
+            pl.col("job") if "job" in rows else workspace_text(pl.coalesce("workspace", "system"))
+        )
+        distinct = names.to_series().unique(maintain_order=True)
+        return ", ".join([*distinct.head(3), *["…"] * (len(distinct) > 3)])
+
+    rows = [
+        [name, some(found), f"{found.height:,}", f"{earlier.height:,}"]
+        for (name, found), earlier in zip(
+            period.gaps.items(), period.before.gaps.values(), strict=True
+        )
+        if found.height or earlier.height
+    ]
+    counts = ("This period", "Period before")
+    yield Table(("What", "Where", *counts), rows, counts) if rows else "None were found."
+    if lost := period.history.problems().filter(severity="error").height:
+        yield f"Some input could not be read ({counted(lost, 'problem')}): see dilog problems."
+
+
+def _charts(period: Period) -> Iterator[Block]:
+    from dilog import charts
+
+    history, timezone = period.history, period.history.settings.display_timezone
+    if not period.counts["deliveries"]:
+        return
+    yield Figure("Runs by outcome", charts.runs_over_time(history.runs_over_time(), timezone))
+    grid = history.status_grid().marks
+    yield Figure("Job by job, the troubled ones first", charts.status_grid(grid, timezone))
+    for series in period.slower.head(_MOST_CHARTS).to_dicts():
+        name = " / ".join(series[part] for part in ("job", "step", "item") if series[part])
+        yield Figure(f"Duration of {name}", charts.drift(history.drift_runs(series), timezone))
+
+
+def _compared(period: Period, figures: dict[str, Callable[[Period], str]]) -> Table:
+    is_known = bool(period.before.counts["deliveries"])
+    rows = [
+        [name, of(period), of(period.before) if is_known else "no runs"]
+        for name, of in figures.items()
+    ]
+    return Table(("", "This period", "Period before"), rows, ("This period", "Period before"))
+
+
+def _table(
+    history: "ReportQuestions", rows: pl.DataFrame, columns: Sequence[str], most: int = _MOST_ROWS
+) -> list[Block]:
+    """The first rows for people, without empty columns; nothing if there are none."""
+    if rows.is_empty():
+        return []
+    text = readable(rows.head(most).select(columns), history.settings.display_timezone)
+    kept = [name for name in columns if (text[name] != "").any()]
+    cells = [
+        [cell if len(cell) <= _LONGEST_CELL else cell[:_LONGEST_CELL] + "…" for cell in row]
+        for row in text.select(kept).rows()
+    ]
+    numeric = [label(name) for name in kept if rows[name].dtype.is_numeric()]
+    return [Table([*map(label, kept)], cells, numeric), *_more(rows.height, most)]
+
+
+def _more(count: int, shown: int) -> list[Block]:
+    return [f"And {count - shown:,} more."] if count > shown else []
+
+
+def _time(history: "ReportQuestions", moment: datetime) -> str:
+    local = moment.astimezone(zone(history.settings.display_timezone))
+    return f"{local.day} {local:%b %Y %H:%M}"
+
+
+def _narrowing(filters: Filters) -> str:
+    chosen = [
+        f"{label(name).lower()} {', '.join(value) if isinstance(value, tuple) else value}"
+        for name, value in vars(filters).items()
+        if value and name not in ("since", "until")
+    ]
+    return f"Only {'; '.join(chosen)}." if chosen else ""

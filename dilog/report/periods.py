@@ -1,0 +1,90 @@
+"""A period of the history, as things stood at its end."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import polars as pl
+
+from dilog.analysis.timeliness.expected import MISSED, OVERDUE
+from dilog.model.errors import DilogError
+from dilog.model.schema import JOB
+
+if TYPE_CHECKING:
+    from dilog.history.reporting import ReportQuestions
+
+_WEEK = timedelta(days=7)
+
+
+@dataclass(frozen=True)
+class Period:
+    """What happened later changes nothing here, so periods can be compared."""
+
+    whole: "ReportQuestions"
+    start: datetime
+    end: datetime
+
+    @classmethod
+    def chosen(cls, history: "ReportQuestions") -> Self:
+        """The period of the history's filters; by default the last week."""
+        end = min(history.filters.until or history.now, history.now)
+        start = history.filters.since or end - _WEEK
+        if start >= end:
+            raise DilogError("The report's period must start before it ends, and before now.")
+        return cls(history, start, end)
+
+    @cached_property
+    def before(self) -> Self:
+        """The period of the same length that ends where this one starts."""
+        return replace(
+            self, start=self.start - min(self.end - self.start, 5200 * _WEEK), end=self.start
+        )
+
+    @cached_property
+    def history(self) -> "ReportQuestions":
+        """The history at the period's end, filtered to the period."""
+        is_now = self.end == self.whole.now
+        then = self.whole if is_now else self.whole.at(self.end)
+        return then.with_filters(
+            replace(then.filters, since=self.start, until=None if is_now else self.end)
+        )
+
+    @cached_property
+    def counts(self) -> dict[str, Any]:
+        """The row of `History.deliveries`."""
+        return self.history.deliveries().row(0, named=True)
+
+    @cached_property
+    def unresolved(self) -> pl.DataFrame:
+        """Jobs that were still failing. A called one counts only if its caller did not fail too."""
+        failed = self.history.outcomes().filter(state="failed")
+        return failed.filter(~pl.col("called_by").is_in(failed["job"].implode()).fill_null(False))
+
+    @cached_property
+    def slower(self) -> pl.DataFrame:
+        """The series that were slower, each slowdown once."""
+        return self.history.drift().filter("is_lead", verdict="slower")
+
+    @cached_property
+    def newly_slower(self) -> pl.DataFrame:
+        """Those whose job was not yet known to be slower when the period began."""
+        return self.slower.join(
+            self.before.slower, on=JOB, how="anti", nulls_equal=True, maintain_order="left"
+        )
+
+    @cached_property
+    def gaps(self) -> dict[str, pl.DataFrame]:
+        """What is missing, by its name."""
+        history = self.history
+        return {
+            "Sources that went quiet": history.activity().filter("is_quiet"),
+            "Missed runs": history.expected_runs(odd=True).filter(
+                pl.col("outcome").is_in([MISSED, OVERDUE])
+            ),
+            "Runs with no final record": history.runs(lazy=True)
+            .filter("no_final_record")
+            .collect(),
+            "Empty or short loads": history.loads(short=True),
+            "Loops that left items out": history.missing_items(),
+        }

@@ -1,0 +1,126 @@
+"""A document as HTML or Markdown. All text is escaped, and neither form loads or runs anything."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Heading:
+    """The first one is the title."""
+
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells as they are to be read. The columns named in `numeric` align to the right."""
+
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    numeric: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Figure:
+    """An Altair chart. Markdown leaves it out, since ticket systems drop embedded pictures."""
+
+    title: str
+    chart: Any
+
+
+Block = str | list[str] | Heading | Table | Figure
+"""A str is a paragraph, and a list is one of bullets."""
+
+_WIDTH = 600
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; max-width: 58rem;
+  margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h1 { font-size: 1.6rem; margin-bottom: 0 } h2 { font-size: 1.15rem; margin: 2rem 0 .4rem }
+table { border-collapse: collapse; width: 100% } th { color: #5b6675; font-weight: 600 }
+th, td { padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #e2e6eb; vertical-align: top }
+th, td[align=right] { white-space: nowrap } td { min-width: 7rem } li { margin: .25rem 0 }
+figure { margin: 1.5rem 0; break-inside: avoid } figcaption { font-weight: 600; margin: .4rem 0 }
+svg { max-width: 100%; height: auto }
+"""
+# An underscore inside a word is plain, and job names are full of them.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=/)|(?<=www)\.|^[-+=]")
+
+
+def as_page(blocks: Sequence[Block]) -> str:
+    """One HTML file that needs no network and no script."""
+    title = next(block.text for block in blocks if isinstance(block, Heading))
+    policy = "default-src 'none'; style-src 'unsafe-inline'"
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width">'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">'
+        f"<title>{escape(title)}</title><style>{_STYLE}</style></head>\n"
+        f"<body>{as_fragment(blocks)}</body></html>\n"
+    )
+
+
+def as_fragment(blocks: Sequence[Block]) -> str:
+    """HTML for inside a page. The classes keep Jupyter from reading `$…$` as mathematics."""
+    return '<div class="tex2jax_ignore mathjax_ignore">' + "\n".join(map(_html, blocks)) + "</div>"
+
+
+def _html(block: Block) -> str:
+    match block:
+        case str():
+            return f"<p>{escape(block)}</p>"
+        case list():
+            return "<ul>" + "".join(f"<li>{escape(item)}</li>" for item in block) + "</ul>"
+        case Heading(text, level):
+            return f"<h{level}>{escape(text)}</h{level}>"
+        case Figure(title, chart):
+            return f"<figure><figcaption>{escape(title)}</figcaption>{_svg(chart)}</figure>"
+        case Table(headings, rows, numeric):
+            sides = ["right" if heading in numeric else "left" for heading in headings]
+
+            def row(tag: str, cells: Sequence[str]) -> str:
+                pairs = zip(sides, map(escape, cells), strict=True)
+                return (
+                    "<tr>" + "".join(f'<{tag} align="{s}">{c}</{tag}>' for s, c in pairs) + "</tr>"
+                )
+
+            return (
+                f"<table>{row('th', headings)}{''.join(row('td', cells) for cells in rows)}</table>"
+            )
+
+
+def _svg(chart: Any) -> str:
+    import altair
+    import vl_convert
+
+    with altair.data_transformers.disable_max_rows():
+        specification = chart.properties(width=_WIDTH).configure_view(stroke=None).to_dict()
+    return str(vl_convert.vegalite_to_svg(specification, allowed_base_urls=[]))
+
+
+def as_markdown(blocks: Sequence[Block]) -> str:
+    """GitHub-flavoured Markdown."""
+    return "\n\n".join(filter(None, map(_markdown, blocks))) + "\n"
+
+
+def _markdown(block: Block) -> str:
+    match block:
+        case str():
+            return _plain(block)
+        case list():
+            return "\n".join(f"- {_plain(item)}" for item in block)
+        case Heading(text, level):
+            return f"{'#' * level} {_plain(text)}"
+        case Figure():
+            return ""
+        case Table(headings, rows, numeric):
+            rule = ["--:" if heading in numeric else "---" for heading in headings]
+            lines = [map(_plain, headings), rule, *(map(_plain, cells) for cells in rows)]
+            return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

@@ -1,0 +1,31 @@
+"""The notebooks run, on the demo and the public API alone."""
+
+import re
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+
+from tests.support import ROOT
+
+FINDS = {
+    "1-tour": "load-inventory has failed",
+    "2-the-step-behind-a-slowdown": "ir-selfhosted-01",
+    "3-outage-post-mortem": "ORA-12541",
+    "4-your-own-table": "slower",
+}
+
+
+def test_every_notebook_is_run():
+    assert {path.stem for path in (ROOT / "notebooks").glob("*.ipynb")} == set(FINDS)
+
+
+@pytest.mark.parametrize(("name", "finding"), FINDS.items())
+def test_a_notebook_runs_and_finds_its_story(name, finding):
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert not re.search(r"from dilog|import dilog\.|\._", "".join(cell.source for cell in cells))
+    NotebookClient(notebook, timeout=300).execute()
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    assert finding in str(outputs)

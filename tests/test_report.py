@@ -1,0 +1,123 @@
+from datetime import timedelta
+from html.parser import HTMLParser
+
+import pytest
+
+from dilog import DilogError
+from tests.records import adf_pipeline, write
+from tests.support import T0, cli, history_of
+
+HOSTILE = '<img src=//x.example/a> ![b](http://x.example/b) | `c` **d** $e$ &lt; "</style>'
+
+
+def night(day, status="succeeded", job="load", hours=0, **facts):
+    start = T0 + timedelta(days=day, hours=hours)
+    run = {"run_id": f"{job} {day} {hours}", "name": job, "status": status, "workspace": "w"}
+    return run | {"started_at": start, "duration_s": 600.0} | facts
+
+
+def history(odd_nights, job="load"):
+    """40 nightly runs, but for the given nights. The last week is nights 33 to 39."""
+    rows = [run for day in range(40) for run in odd_nights.get(day, [night(day, job=job)])]
+    return history_of(rows).at(T0 + timedelta(days=39, hours=12))
+
+
+def figures(report):
+    rows = (line.strip("| ").split(" | ") for line in report.splitlines() if line.startswith("| "))
+    return {row[0]: row[1:] for row in rows}
+
+
+def test_a_run_and_its_reruns_count_once_against_the_period_before():
+    timeout = {"status": "failed", "error_code": "T1", "error_message": "Timed out"}
+    report = history(
+        {
+            28: [night(28, **timeout)],
+            34: [
+                night(34, **timeout),
+                night(34, hours=2, rerun_of="load 34 0", **timeout),
+                night(34, hours=3, rerun_of="load 34 2"),
+            ],
+            36: [],
+            39: [night(39, **timeout)],
+        }
+    ).report("markdown")
+    shown = figures(report)
+    assert shown["Delivered on time"] == ["57.1% (4 of 7)", "85.7% (6 of 7)"]
+    assert shown["Succeeded at the first try"] == ["66.6% (4 of 6)", "85.7% (6 of 7)"]
+    assert shown["Succeeded in the end"] == ["83.3% (5 of 6)", "85.7% (6 of 7)"]
+    assert shown["Unresolved failures"] == ["1", "0"]
+    assert shown["T1"] == ["Timed out", "load", "2", "1"]
+    assert shown["Missed runs"] == ["load", "1", "0"]
+
+
+def test_a_past_period_is_shown_as_it_stood():
+    past = history({20: [night(20, "failed")]}).filter(since="2026-03-16", until="2026-03-22")
+    assert figures(past.report("markdown"))["Unresolved failures"] == ["1", "0"]
+
+
+def test_drift_is_new_only_in_the_period_that_reveals_it():
+    slow = {day: [night(day, duration_s=1200.0 + day % 3)] for day in range(25, 40)}
+    assert figures(history(slow).filter(since="16d").report("markdown"))["Newly slower"] == [
+        "1",
+        "0",
+    ]
+    assert "Slower since before this period" in history(slow).filter(since="2d").report("markdown")
+
+
+def test_a_retried_step_is_no_first_try_and_a_log_of_successes_is_not_rated():
+    step = {"name": "copy", "parent_run_id": "load 39 0"}
+    tries = [night(39, "failed", run_id="a", **step), night(39, run_id="b", attempt=2, **step)]
+    odd = {39: [night(39), *tries], 38: [night(38, successes_only=True)]}
+    counts = history(odd).filter(since="7d").deliveries().row(0, named=True)
+    assert counts == {
+        "deliveries": 7,
+        "rated": 6,
+        "first_try": 5,
+        "delivered": 6,
+        "due": 7,
+        "on_time": 7,
+    }
+
+
+class Page(HTMLParser):
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), set(), ""
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.attributes |= {name for name, _ in attributes}
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_names_and_messages_stay_text_and_nothing_is_loaded():
+    from markdown_it import MarkdownIt
+
+    hostile = history({39: [night(39, "failed", HOSTILE, error_message=HOSTILE)]}, job=HOSTILE)
+    markdown = MarkdownIt("commonmark").enable("table").render(hostile.report("markdown"))
+    for markup in (hostile.report(), markdown, hostile.filter(job=HOSTILE)._repr_html_()):
+        page = Page(markup)
+        assert HOSTILE in page.text
+        assert not page.tags & {"img", "script", "a", "link", "code", "strong"}
+        assert not page.attributes & {"src", "href", "xlink:href"}
+    html = hostile.report()
+    assert html.index("Gaps in the data") < html.index("<svg")
+
+
+def test_a_period_without_runs_says_what_there_is():
+    later = history({}).at(T0 + timedelta(days=400))
+    assert "Nothing ran in this period. The history has 40 runs of 1 job" in later.report()
+    assert "0 runs" in history_of([{"run_id": "x", "mention": True}]).report()
+    with pytest.raises(DilogError, match="must start before"):
+        later.filter(since="2030-01-01").report()
+
+
+def test_the_command_picks_the_form_from_the_files_ending(tmp_path):
+    logs = write(tmp_path / "a.json", [adf_pipeline("a", 0)])
+    assert cli("report", logs, "--now", "latest").stdout.startswith("# Data load report")
+    for name, start in (("r.html", "<!doctype html>"), ("r.md", "# Data load report")):
+        assert cli("report", logs, "--now", "latest", "--output", name).exit_code == 0
+        assert (tmp_path / name).read_text(encoding="utf-8").startswith(start)
