@@ -61,7 +61,7 @@ def tour(visitor: Visitor) -> dict[str, float]:
         seconds[name] = visitor.drawn_at - started
 
     def open_page(name: str) -> None:
-        timed(name, visitor.sidebar_menu.get_by_role("link", name=name))
+        timed(name, visitor.sidebar_menu.get_by_role("link", name=name, exact=True))
 
     def choose_period(name: str, period: str) -> None:
         main.get_by_role("combobox", name="Period").click()
@@ -89,45 +89,48 @@ def memory_mb(server) -> float:
     return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1000
 
 
-def measure(browser, *arguments) -> tuple[dict[str, float], dict[str, float], list[str]]:
-    """The first walk, the median of the later ones, and the start-up and memory figures."""
-    with dashboard(*arguments, folder=scratch("dashboard")) as server:
-        started = time.perf_counter()
-        visitor = Visitor(browser, server.url).open()
-        opening = time.perf_counter() - started
-        first, *later = (tour(visitor) for _ in range(1 + REPEATS))
-        alone = memory_mb(server)
-        others = [Visitor(browser, server.url).open() for _ in range(VISITORS - 1)]
-        for other in others:
-            other.menu("Runs")
-        together = memory_mb(server)
-        for each in (visitor, *others):
-            each.context.close()
-    usual = {name: statistics.median(walk[name] for walk in later) for name in first}
-    return first, usual, [f"{opening:.1f} s", f"{alone:,.0f} MB", f"{together:,.0f} MB"]
+def walks(visitor: Visitor) -> tuple[dict[str, float], dict[str, float]]:
+    """The first walk, and the median of the later ones."""
+    first, *later = (tour(visitor) for _ in range(1 + REPEATS))
+    return first, {name: statistics.median(walk[name] for walk in later) for name in first}
 
 
 def main() -> None:
-    store = large_store()
+    store, folder = large_store(), scratch("dashboard")
     with chromium() as browser:
-        _, demo, demo_facts = measure(browser, "--demo")
-        first, large, large_facts = measure(browser, "--store", store)
+        with dashboard("--demo", folder=folder) as server:
+            visitor = Visitor(browser, server.url).open()
+            _, demo = walks(visitor)
+            visitor.context.close()
+        with dashboard("--store", store, folder=folder) as server:
+            started = time.perf_counter()
+            visitor = Visitor(browser, server.url).open()
+            opening = visitor.drawn_at - started
+            first, large = walks(visitor)
+            alone = memory_mb(server)
+            for _ in range(VISITORS - 1):
+                Visitor(browser, server.url).open().menu("Runs")
+            together = memory_mb(server)
     print_table(
         ["Click", "Demo", "1 million runs", "Ratio", "First time"],
         [
             [
                 name,
-                f"{demo[name]:.2f} s",
+                f"{usual:.2f} s",
                 f"{large[name]:.2f} s",
-                f"{large[name] / demo[name]:.1f}",
+                f"{large[name] / usual:.1f}",
                 f"{first[name]:.2f} s",
             ]
-            for name in demo
+            for name, usual in demo.items()
         ],
     )
-    facts = ["First page of a cold server", "Memory, one visitor", f"Memory, {VISITORS} visitors"]
     print_table(
-        ["", "Demo", "1 million runs"], list(zip(facts, demo_facts, large_facts, strict=True))
+        ["On 1 million runs", ""],
+        [
+            ["First page of a cold server", f"{opening:.1f} s"],
+            ["Server memory, one visitor", f"{alone:,.0f} MB"],
+            [f"Server memory, {VISITORS} visitors", f"{together:,.0f} MB"],
+        ],
     )
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from dilog.analysis.paging import Page, page_of
 from dilog.analysis.search import Filters, select_lines
 
-_LINES_AT_FIRST, _LINES_AT_MOST = 100_000, 2_000_000
+_LINES_COUNTED, _LINES_AT_FIRST, _LINES_AT_MOST = 100_000, 10_000, 2_000_000
 
 
 def lines_by_hour(lines: pl.LazyFrame) -> pl.DataFrame:
@@ -32,13 +32,13 @@ def newest_lines(
     if filters.until:
         hours = hours.filter(hour < filters.until)
     found = [select_lines(lines.clear(), runs.clear(), filters).collect()]
-    budget = _LINES_AT_FIRST
+    budget = _LINES_COUNTED if hours["lines"].sum() <= _LINES_COUNTED else _LINES_AT_FIRST
     while hours.height and sum(map(len, found)) <= page * size:
         taken = max(1, int((hours["lines"].cast(pl.Int64).cum_sum() <= budget).sum()))
         part = lines.filter(_is_in(hours["hour"].head(taken))).collect()
         theirs = runs.filter(pl.col("run_id").is_in(part["run_id"].unique().implode()))
         found.append(select_lines(part.lazy(), theirs, filters).collect().reverse())
-        hours, budget = hours.slice(taken), min(budget * 4, _LINES_AT_MOST)
+        hours, budget = hours.slice(taken), min(budget * 8, _LINES_AT_MOST)
     shown = page_of(pl.concat(found), None, page, size)
     return Page(shown.rows, shown.total, shown.number, size, is_counted=hours.is_empty())
 

@@ -142,7 +142,7 @@ def timeline(
     return _spans(bars, _lane_names(bars), told, timezone, window)
 
 
-def gantt(steps: pl.DataFrame, timezone: str = "UTC", lanes: int = 40) -> Chart:
+def gantt(steps: pl.DataFrame, timezone: str = "UTC", lanes: int = 20) -> Chart:
     """The steps of `History.run()` against time. The passes of a loop share a lane.
 
     Of more than `lanes` names, those with a failure and then the longest are drawn.
@@ -152,15 +152,19 @@ def gantt(steps: pl.DataFrame, timezone: str = "UTC", lanes: int = 40) -> Chart:
         from_at=happened_at,
         to_at=pl.coalesce("ended_at", "last_seen_at", happened_at),
     ).drop_nulls("from_at")
-    names = (
-        spans.with_row_index("place")
-        .group_by("name")
-        .agg(pl.col("place").min(), pl.col("is_fault").any(), pl.col("duration_s").sum())
-        .top_k(lanes, by=["is_fault", "duration_s"])
-        .select("name", "place")
+    worst = pl.col("run_id", "scope", "workspace").sort_by(
+        "is_fault", pl.col("duration_s").fill_null(0)
     )
+    names = (
+        spans.group_by("name")
+        .agg(worst.last(), pl.min("from_at"), pl.col("is_fault").any(), pl.sum("duration_s"))
+        .top_k(lanes, by=["is_fault", "duration_s", "name"])
+        .sort("from_at", "name")
+        .select("name", "run_id", "scope", "workspace", place=pl.row_index())
+    )
+    spans = spans.join(names.select("name", "place"), on="name").sort("status", "from_at")
     told = ["name", "item", "status", "started_at", "duration_s"]
-    return _spans(spans.join(names, on="name").sort("status"), names, told, timezone, None)
+    return _spans(spans, names, told, timezone, None)
 
 
 def _spans(

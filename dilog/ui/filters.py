@@ -116,6 +116,8 @@ def _choose_period(now: datetime) -> None:
     def write_dates(chosen: tuple[date, ...]) -> None:
         if len(chosen) == 2:
             change(since=str(chosen[0]), until=str(chosen[1]))
+        elif not chosen:
+            change(since=None, until=None)
 
     labels = {**_PERIODS, _DATES: "Dates…"}
     is_preset = since in _PERIODS and not until
@@ -140,6 +142,7 @@ def _choose_period(now: datetime) -> None:
             min_value=min(days[0], date(2000, 1, 1)),
             max_value=max(days[1], today),
             format="YYYY-MM-DD",
+            quick_select_options=False,
             width=215,
             **bound("dates", shown if len(shown) == 1 else days, write_dates),
         )

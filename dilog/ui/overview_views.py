@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import polars as pl
+import streamlit as st
 
 from dilog import ui
 from dilog.analysis.paging import page_of
@@ -17,7 +18,7 @@ _TIMES = {"since", "until", "tz"}
 _SEVERITIES: dict[str, tuple[str, Tone]] = {
     "critical": ("✕", "bad"),
     "warning": ("!", "warning"),
-    "info": ("·", "info"),
+    "info": ("", "info"),
 }
 _SPELLERS: dict[str, Callable[[float], str]] = {
     "runs": "{:,}".format,
@@ -30,7 +31,8 @@ _SPELLERS: dict[str, Callable[[float], str]] = {
 
 def needs_attention(history: History) -> None:
     """The findings, worst first, each a sentence that links to its evidence."""
-    findings = history.check(set_aside=True)
+    with st.spinner("Looking through the whole history"):
+        findings = history.check(set_aside=True)
     is_aside = findings["set_aside_until"].is_not_null()
     ui.title("Needs attention")
     if is_aside.all():
@@ -67,7 +69,7 @@ def _finding(row: Row, with_details: bool) -> list[Part]:
         else:
             remarks.append(f"To set it aside: dilog ack {row['finding_id']} --until 7d")
         sentence += [tag("div", remark, css="note") for remark in remarks]
-    return [ui.badge(f"{sign} {row['kind']}", tone), tag("div", *sentence, css="finding")]
+    return [ui.badge(f"{sign} {row['kind']}".strip(), tone), tag("div", *sentence, css="finding")]
 
 
 def _evidence(finding: Row) -> str:

@@ -27,6 +27,7 @@ from dilog.ui.tables import table
 from dilog.ui.text import Tone, badge, code, heading, lead, link, note
 
 _OPTIONS = ["--day-order", "--decimal", "--timezone", "--duration-unit"]
+_TITLES = {f.name: f.title for f in FORMATS} | {f.name: f.title for f in TABLE_FORMATS}
 _SEVERITIES: dict[str, Tone] = {"error": "bad", "warning": "warning", "skipped": "quiet"}
 
 
@@ -135,9 +136,7 @@ def recognised(history: History) -> None:
     files = history.files()
     if files.is_empty():
         return
-    titles = pl.col("format").replace(
-        {known.name: known.title for known in (*FORMATS, *TABLE_FORMATS)}
-    )
+    titles = pl.col("format").replace(_TITLES)
     formats = contents.formats(files).with_columns(titles)
     heading("What was read")
     lead(
@@ -145,7 +144,7 @@ def recognised(history: History) -> None:
         f" from {counted(files['file'].n_unique(), 'file')}.",
     )
     table(formats, key="formats", labels={"kind": "Kind of record"})
-    labels = {"level": "They hold", "count": "In all", "unrecorded": "Known only by their steps"}
+    labels = {"level": "They hold", "count": "Recorded", "unrecorded": "Known only by their steps"}
     table(contents.levels(history.table).collect(), key="contents", labels=labels)
     with st.expander("File by file", expanded=bool(param("files_page") or param("files_sort"))):
         table(
@@ -202,7 +201,7 @@ def store() -> None:
             "Refresh reads": "\n".join(status.sources),
         }
     )
-    table(shared.store.loads(), key="loads", page_size=10)
+    table(shared.store.loads().drop("is_intake"), key="loads", page_size=10)
     if status.failed_attempts:
         heading("Failed attempts to fetch")
         table(shared.store.attempts(), key="attempts", labels={"at": "Time"}, page_size=10)

@@ -11,7 +11,7 @@ from dilog.ui.links import Links, Row
 from dilog.ui.tables import Layout, show_page
 from dilog.ui.text import Html, tag
 
-_STEPS_A_PAGE, _STEPS_DRAWN, _DEEPEST_INDENT = 50, 4000, 8
+_STEPS_A_PAGE, _STEPS_DRAWN, _LANES, _DEEPEST_INDENT = 50, 4000, 20, 8
 _COLUMNS = ("name", "item", "attempt", "status", "duration_s", "rows_written", "from_at")
 
 
@@ -27,7 +27,9 @@ def tree(family: pl.DataFrame, chosen: str) -> None:
     if steps.height > _STEPS_A_PAGE:
         if seconds:
             drawn = steps.top_k(_STEPS_DRAWN, by=["is_fault", "duration_s"])
-            ui.chart(charts.gantt(drawn, ui.timezone()), "When each step ran")
+            ui.chart(charts.gantt(drawn, ui.timezone(), _LANES), "When each step ran")
+            if drawn.height < steps.height or steps["step"].n_unique() > _LANES:
+                ui.note("The chart has the steps that failed and the longest. The table has all.")
         if steps["is_fault"].any() and ui.toggle("Only the failures", "failures"):
             steps = steps.filter("is_fault")
 

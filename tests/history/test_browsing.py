@@ -88,6 +88,7 @@ def test_newest_logs_are_the_logs_backwards_however_little_is_read(sample, monke
     history = sample.filter(**filters)
     expected = history.logs().reverse()
     assert history.newest_logs().total == expected.height
+    monkeypatch.setattr(recent_lines, "_LINES_COUNTED", 10)
     monkeypatch.setattr(recent_lines, "_LINES_AT_FIRST", 10)
     page = history.newest_logs(page=2, size=5)
     assert_frame_equal(page.rows, expected.slice(5, 5))

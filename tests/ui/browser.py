@@ -119,7 +119,7 @@ class Visitor:
         return self
 
     def menu(self, name):
-        return self.click(self.sidebar_menu.get_by_role("link", name=name))
+        return self.click(self.sidebar_menu.get_by_role("link", name=name, exact=True))
 
     def drop(self, *files):
         with self.redrawing():

@@ -54,18 +54,19 @@ def test_a_direct_link_to_a_cold_server_shows_the_page_with_log_text_as_text(
         "job": "job?" + urlencode({"name": JOB}),
         "runs": "runs?" + urlencode({"q": HOSTILE, "job": JOB, "steps": 1}),
         "logs": "logs?" + urlencode({"q": "(.*[ <img"}),
+        "failures": "failures?view=each",
         "sources": "sources?files_page=1",
     }.get(name, name)
     with dashboard(hostile_logs, folder=tmp_path) as server:
         visitor = visit(server.url).open(path)
         assert visitor.sidebar_menu.is_visible()
         shown = visitor.main.text_content()
-        expected = {"sources": hostile_logs.name, "run": ERROR, "logs": ERROR}.get(name, JOB)
-        assert expected in shown
+        expected = {"sources": hostile_logs.name, "run": ERROR, "logs": ERROR, "timeline": JOB[:40]}
+        assert expected.get(name, JOB) in shown
         assert not visitor.main.locator(f"img, b, em, .katex, a[href*='{OUTSIDE}']").count()
         assert_tidy(visitor)
         for mark in visitor.main.locator(".role-mark path[aria-label]").all()[-1:]:
-            mark.hover(force=True)
+            mark.dispatch_event("pointermove")
             assert not visitor.page.locator("#vg-tooltip-element :is(img, b)").count()
         if name == "runs":
             with visitor.page.expect_download() as download:

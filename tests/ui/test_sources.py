@@ -26,13 +26,13 @@ def test_a_real_capture_dropped_on_the_page_gives_the_expected_counts(demo, name
     assert f"{expected['records']} records from 1 file" in demo.text
     runs, steps = holdings(demo).values()
     assert runs == {
-        "In all": expected["pipeline_runs"],
+        "Recorded": expected["pipeline_runs"],
         "Failed": expected["pipeline_failed"],
         "Unfinished": expected["pipeline_unfinished"],
         "Reruns": expected["pipeline_reruns"],
         "Known only by their steps": expected["runs_seen_only_via_activities"],
     }
-    assert [steps["In all"], steps["Failed"], steps["Unfinished"]] == [
+    assert [steps["Recorded"], steps["Failed"], steps["Unfinished"]] == [
         expected[f"activity_{figure}"] for figure in ("runs", "failed", "unfinished")
     ]
 
