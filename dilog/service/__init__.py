@@ -1,4 +1,4 @@
 """The live fronts: the HTTP API (`app`), and what it and the queue consumer store (`intake`).
 
-Only `app`, `guard`, `faults`, `shapes`, `messages` and the two route modules need the serve extra.
+The consumer uses `intake` without the serve extra, so that imports nothing else from here.
 """

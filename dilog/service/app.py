@@ -10,7 +10,7 @@ from dilog.service import questions, receiving
 from dilog.service.faults import Fault, answer_faults
 from dilog.service.guard import Guard
 from dilog.service.intake import Committer, prepare
-from dilog.service.monitor import Monitors
+from dilog.service.monitors import Monitors
 
 _DOCS, _SCHEMA = "/docs", "/openapi.json"
 

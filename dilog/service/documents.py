@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -18,6 +18,7 @@ STEP_COLUMNS = (
     *("system", "scope", "root_run_id", "run_id", "step", "name", "item", "target"),
     *("rows_read", "rows_written", "null_values", "transformed_values", "total_values"),
 )
+_TIME, _ZONED_TIME = "%Y-%m-%dT%H:%M:%S%.6f", "%Y-%m-%dT%H:%M:%S%.6f%:z"
 _RENAMED = {"job": "workflow_id", "root_run_id": "execution_id"}
 
 
@@ -33,7 +34,7 @@ def executions(runs: pl.DataFrame, steps: pl.DataFrame) -> list[Document]:
         families[step["system"], step["scope"], step["root_run_id"]].append(step)
     return [
         _execution(run, families[run["system"], run["scope"], run["root_run_id"]])
-        for run in runs.to_dicts()
+        for run in _with_text_times(runs, _TIME).to_dicts()
     ]
 
 
@@ -48,18 +49,25 @@ def _execution(run: Row, family: Sequence[Row]) -> Document:
         "organisationId": _id(own.get("organisationId")),
         "status": status_word(run["status"]),
         "duration": run["duration_s"],
-        "createdAt": _time(run["started_at"]),
-        "finishedAt": _time(run["ended_at"]),
+        "createdAt": run["started_at"],
+        "finishedAt": run["ended_at"],
     }
     if run["next_scheduled_at"]:
-        document["nextSchedule"] = _time(run["next_scheduled_at"])
+        document["nextSchedule"] = run["next_scheduled_at"]
     if run["system"] != SYSTEM:
         below = f"{run['step']}/" if run["depth"] else ""
         return document | _of_steps(run, [s for s in family if s["step"].startswith(below)])
     return document | {
         **{name: own.get(name) for name in ("workflowId", "failedTaskId", "failedBlockId")},
-        **{name: orjson.loads(own.get(name, "[]")) for name in JSON_ATTRIBUTES},
+        **{name: _listed(name, run, family) for name in JSON_ATTRIBUTES},
     }
+
+
+def _listed(name: str, run: Row, family: Sequence[Row]) -> Any:
+    """A list as it was sent. If masking a secret broke its JSON, what the run table knows."""
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads((run["attributes"] or {}).get(name, "[]"))
+    return _of_steps(run, family)[name]
 
 
 def _of_steps(run: Row, steps: Sequence[Row]) -> Document:
@@ -72,8 +80,8 @@ def _of_steps(run: Row, steps: Sequence[Row]) -> Document:
         "message": run["error_message"],
     }
     return {
-        "inputAssetIds": assets(run["source"]),
-        "outputAssetIds": assets(run["target"]),
+        "inputAssetIds": _assets(run["source"]),
+        "outputAssetIds": _assets(run["target"]),
         "stats": [_block(step) for step in steps],
         "errors": [error] if run["error_code"] or run["error_message"] else [],
         "failedTaskId": run["failed_run_id"],
@@ -84,8 +92,7 @@ def _of_steps(run: Row, steps: Sequence[Row]) -> Document:
     }
 
 
-def assets(names: str | None) -> list[str]:
-    """The assets in a `source` or `target`."""
+def _assets(names: str | None) -> list[str]:
     return names.split(", ") if names else []
 
 
@@ -120,10 +127,6 @@ def _id(text: str | None) -> int | str | None:
     return int(text) if text and is_number and str(int(text)) == text else text
 
 
-def _time(time: datetime | None) -> str | None:
-    return time.replace(tzinfo=None).isoformat(timespec="microseconds") if time else None
-
-
 def logs(lines: pl.DataFrame) -> list[Document]:
     """A document per line. `file` holds the service that wrote it, where that is known."""
     return lines.select(
@@ -133,7 +136,7 @@ def logs(lines: pl.DataFrame) -> list[Document]:
         .otherwise(pl.coalesce("step", "job")),
         level=pl.col("level").str.to_lowercase(),
         message="message",
-        timestamp=pl.col("time").dt.to_string("%Y-%m-%dT%H:%M:%S%.6f%:z"),
+        timestamp=pl.col("time").dt.to_string(_ZONED_TIME),
     ).to_dicts()
 
 
@@ -144,4 +147,9 @@ def rows(result: pl.DataFrame) -> list[Document]:
         return to_camel(_RENAMED.get(name, f"{name}econds" if name.endswith("_s") else name))
 
     statuses = pl.selectors.ends_with("status").cast(pl.String).replace("succeeded", "completed")
-    return result.with_columns(statuses).rename(spelled).to_dicts()
+    return _with_text_times(result, _ZONED_TIME).with_columns(statuses).rename(spelled).to_dicts()
+
+
+def _with_text_times(frame: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    """Polars can write years that Python's datetime cannot hold."""
+    return frame.with_columns(pl.col(pl.Datetime).dt.to_string(pattern))

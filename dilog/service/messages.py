@@ -13,9 +13,16 @@ def _time(text: str) -> str:
     """In the one spelling that every reader takes. A time without a zone stays without."""
     try:
         time = datetime.fromisoformat(text)
-        return (time.astimezone(UTC) if time.tzinfo else time).isoformat()
+        time = time.astimezone(UTC) if time.tzinfo else time
     except (ValueError, OverflowError):
         raise ValueError("it is not an ISO time, such as 2026-03-01T06:00:00Z") from None
+    return time.isoformat()
+
+
+def _real(time: str) -> str:
+    if time.startswith("9999"):
+        raise ValueError("the year 9999 is a placeholder, not the time of a line")
+    return time
 
 
 def _status(word: str) -> str:
@@ -107,7 +114,7 @@ class LogMessage(_Message):
     context: Text | None = None
     level: Text
     message: str
-    timestamp: Time
+    timestamp: Annotated[Time, AfterValidator(_real)]
 
 
 class Schedule(Place):

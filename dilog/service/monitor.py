@@ -3,7 +3,6 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from threading import Lock
 from typing import Any
 
 import polars as pl
@@ -12,32 +11,15 @@ from dilog.analysis import facets, outages, totals
 from dilog.analysis.paging import Page
 from dilog.analysis.search import EXACT, Filters, find_run, select_lines, select_runs
 from dilog.analysis.totals import as_jobs
-from dilog.archive import Store
 from dilog.history import History
 from dilog.model.schema import JOB, KEY
 from dilog.model.status import is_failed, is_succeeded
-from dilog.readers.monitoring_engine import SYSTEM
 from dilog.service import documents
+from dilog.service.asking import FACETS, SORTS, dates_of, filters_of, further_tests, place_of
 from dilog.service.documents import STEP_COLUMNS, Document
 from dilog.service.faults import RefusalError
-from dilog.service.shapes import DateRange, DurationRange, Place, Query, Search
+from dilog.service.shapes import Place, Query, Search
 
-_FACETS = {
-    "status": "status",
-    "workflowType": "kind",
-    "failedBlockId": "failed_step",
-    "system": "system",
-    "workspace": "workspace",
-}
-_SORTS = {
-    "created_at": "place",
-    "finished_at": "ended_at",
-    "duration": "duration_s",
-    "status": "status",
-    "execution_id": "run_id",
-    "workflow_id": "job",
-    "workflow_type": "kind",
-}
 _ROOT = ("system", "scope", "root_run_id")
 _CLOCK_TICK = timedelta(seconds=30)
 
@@ -56,6 +38,11 @@ class Monitor:
             place=pl.row_index(), root=pl.col("root_run_id").hash()
         ).filter(self._table.select((pl.col("depth") > 0) & "is_leaf" & "last_attempt").to_series())
 
+    @property
+    def rows(self) -> int:
+        """How many runs and steps it holds."""
+        return self._table.height
+
     @cached_property
     def _jobs(self) -> pl.DataFrame:
         """The runs that are jobs, narrow enough to search fast. `place` leads to the whole row."""
@@ -72,36 +59,36 @@ class Monitor:
     def search(self, asked: Search) -> tuple[Page, dict[str, list[Document]]]:
         """A page of rows for `executions`, and the facets."""
         chosen = asked.facets.model_dump(by_alias=True)
-        names = [n for n in _FACETS if n not in ("system", "workspace") or chosen[n] is not None]
-        sort = ("" if asked.sort_by.asc else "-") + _SORTS[asked.sort_by.field]
-        filters = _filters(asked)
+        names = [n for n in FACETS if n not in ("system", "workspace") or chosen[n] is not None]
+        sort = ("" if asked.sort_by.asc else "-") + SORTS[asked.sort_by.field]
+        filters = filters_of(asked)
         found = facets.search(
             self._owned(asked.query),
             filters,
-            facets=[_FACETS[name] for name in names],
+            facets=[FACETS[name] for name in names],
             steps=False,
             sort=None if sort == "-place" else sort,
             page=asked.pagination.index + 1,
             size=asked.pagination.page_size,
         )
-        counts = {name: _choices(found, filters, _FACETS[name]) for name in names}
+        counts = {name: _choices(found, filters, FACETS[name]) for name in names}
         return replace(found.page, rows=self._table[found.page.rows["place"]]), counts
 
     def executions(self, runs: pl.DataFrame) -> list[Document]:
         """The documents of some rows of the run table."""
-        roots = runs.filter(pl.col("system") != SYSTEM)["root_run_id"].hash()
+        roots = runs["root_run_id"].hash()
         places = self._steps.filter(pl.col("root").is_in(roots.implode()))["place"]
         return documents.executions(runs, self._table.select(STEP_COLUMNS)[places])
 
     def execution(self, run_id: str, place: Place) -> pl.DataFrame:
         """The one run with this id."""
-        found = _at(place).apply(self._table.lazy().filter("is_job", run_id=run_id)).collect()
+        found = place_of(place).apply(self._table.lazy().filter("is_job", run_id=run_id)).collect()
         return _only(found, "execution_id", f"execution has the id {run_id!r}")
 
     def last_execution(self, workflow: str, place: Place) -> pl.DataFrame:
         """The newest run of the one job with this name."""
         runs = as_jobs(self._jobs.lazy()).filter(~pl.col("is_debug"), job=workflow)
-        last = _at(place).apply(runs).unique(JOB, keep="last").collect()
+        last = place_of(place).apply(runs).unique(JOB, keep="last").collect()
         return self._table[_only(last, "workflowId", f"workflow has the id {workflow!r}")["place"]]
 
     def failures(self, asked: Search) -> pl.DataFrame:
@@ -113,23 +100,22 @@ class Monitor:
         """A row per matching workflow, judged by the clock."""
         if datetime.now(UTC) - self._clocked.now > _CLOCK_TICK:
             self._clocked = History(self._stored.tables, self._stored.settings).in_memory()
-        rows = self._clocked.with_filters(_dates(asked)).timeliness()
-        if replace(_filters(asked), since=None, until=None) == Filters() and not _owners(
-            asked.query
-        ):
-            return rows
-        return _among(rows, self._workflows(asked))
+        rows = self._clocked.with_filters(dates_of(asked)).timeliness()
+        if filters_of(asked) == dates_of(asked) and not further_tests(asked.query):
+            return rows  # with the pipelines that others call
+        return _among(rows, as_jobs(self._matches(asked, any_date=True)).select(JOB))
 
     def completeness(self, asked: Search) -> pl.DataFrame:
         """A row per asset that the matching workflows load."""
-        filters = replace(_dates(asked), job=_filters(asked).job)
+        filters = replace(dates_of(asked), job=filters_of(asked).job)
         callers = self._matches(asked, any_date=True).select(JOB)
         return _among(self._history.with_filters(filters).completeness(), callers)
 
     def summary(self, asked: Search) -> pl.DataFrame:
         """One row of totals."""
-        runs = self._table[self._matches(asked).select("place").collect()["place"]]
-        return totals.summary(runs.lazy(), self._table.lazy()).collect()
+        table, places = self._table.lazy(), self._matches(asked).select("place")
+        runs = table.with_row_index("place").join(places, on="place", how="semi")
+        return totals.summary(runs, table).collect()
 
     def metrics(self, asked: Search) -> dict[str, Any]:
         """Counts of the matching executions, and of their workflows by how they stand."""
@@ -140,7 +126,7 @@ class Monitor:
             failed_executions=is_failed.sum(),
             avg_execution_time=pl.col("duration_s").mean(),
         )
-        spells = _among(self._history.with_filters(_dates(asked)).outages(), runs.select(JOB))
+        spells = _among(self._history.with_filters(dates_of(asked)).outages(), runs.select(JOB))
         states = outages.pipeline_counts(runs, spells).select(pl.selectors.ends_with("pipelines"))
         return figures.collect().hstack(states).row(0, named=True)
 
@@ -164,68 +150,16 @@ class Monitor:
         return found
 
     def _owned(self, query: Query) -> pl.LazyFrame:
-        tests = _owners(query)
+        tests = further_tests(query)
+        if query.workflow_id:  # a quick first cut, which spares most rows the filter's patterns
+            tests.append((pl.col("depth") > 0) | pl.col("job").str.starts_with(query.workflow_id))
         return (self._jobs.filter(tests) if tests else self._jobs).lazy()
 
     def _matches(self, asked: Search, *, any_date: bool = False) -> pl.LazyFrame:
-        filters = _filters(asked)
+        """Workflows are chosen at `any_date`, since one that has stopped has no recent run."""
+        filters = filters_of(asked)
         filters = replace(filters, since=None, until=None) if any_date else filters
         return select_runs(self._owned(asked.query), filters)
-
-    def _workflows(self, asked: Search) -> pl.LazyFrame:
-        """Whatever the dates, since a workflow that has stopped has no run in them."""
-        return as_jobs(self._matches(asked, any_date=True)).select(JOB)
-
-
-class Monitors:
-    """Gives the Monitor of the store's newest revision, so an answer has all that was stored."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, Lock()
-        self._opened: tuple[int, Monitor] | None = None
-
-    def current(self) -> Monitor:
-        """Requests that wait while one of them reads the store share what it has read."""
-        needed = self._store.revision()
-        with self._lock:
-            if not self._opened or self._opened[0] != needed:
-                revision = self._store.revision()
-                if not self._opened or not needed <= self._opened[0] <= revision:
-                    self._opened = None  # frees the old table first
-                    self._opened = (revision, Monitor(self._store.history()))
-            return self._opened[1]
-
-
-def _filters(asked: Search) -> Filters:
-    query, chosen = asked.query, asked.facets.model_dump(by_alias=True)
-    lengths = query.duration_range or DurationRange()
-    values: dict[str, Any] = {column: tuple(chosen[name] or ()) for name, column in _FACETS.items()}
-    values["status"] = tuple(word.replace("completed", "succeeded") for word in values["status"])
-    return replace(
-        _dates(asked),
-        job=(query.workflow_id,) if query.workflow_id else (),
-        search=(query.text or "").replace("*", " ").strip() or None,
-        min_duration_s=lengths.min,
-        max_duration_s=lengths.max,
-        **values,
-    )
-
-
-def _dates(asked: Search) -> Filters:
-    dates = asked.query.date_range or DateRange()
-    return Filters(since=dates.start, until=dates.end)
-
-
-def _owners(query: Query) -> list[pl.Expr]:
-    """The tests that the shared filters do not have."""
-    owners = {"userId": query.user_id, "organisationId": query.organisation_id}
-    tests = [pl.col(name) == value for name, value in owners.items() if value]
-    for column, ids in (("source", query.input_asset_ids), ("target", query.output_asset_ids)):
-        if ids:
-            names = [*ids, *(f"asset {name}" for name in ids)]
-            listed = pl.format(", {}, ", column)
-            tests.append(listed.str.contains_any([f", {name}, " for name in names]))
-    return tests
 
 
 def _choices(found: facets.Found, filters: Filters, column: str) -> list[Document]:
@@ -237,11 +171,6 @@ def _choices(found: facets.Found, filters: Filters, column: str) -> list[Documen
         }
         for value, count in found.facets[column].rows()
     ]
-
-
-def _at(place: Place) -> Filters:
-    chosen: dict[str, Any] = {n: (v,) for n in ("system", "workspace") if (v := getattr(place, n))}
-    return Filters(**chosen)
 
 
 def _only(found: pl.DataFrame, field: str, what: str) -> pl.DataFrame:

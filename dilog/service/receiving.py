@@ -26,8 +26,9 @@ from dilog.service.messages import (
     one_or_more,
     record_of,
 )
+from dilog.service.monitor import Monitor
 from dilog.service.objects import OutsideSourcesError, load_object
-from dilog.service.questions import Current, answers
+from dilog.service.questions import answers
 
 router = APIRouter(tags=["intake"])
 _OBJECT_EVENTS = tuple(f"com.oraclecloud.objectstorage.{e}object" for e in ("create", "update"))
@@ -76,13 +77,15 @@ async def post_oci_event(request: Request, event: OciEvent) -> Taken:
 
 
 @router.put("/executions/schedule", **answers(shapes.Execution))
-def put_schedule(request: Request, monitor: Current, schedule: Schedule) -> Document:
+def put_schedule(request: Request, schedule: Schedule) -> Document:
     """Set when a workflow runs next, on its last execution. Answers with that execution."""
+    monitor: Monitor = request.app.state.monitors.current(exactly=True)
     last = monitor.last_execution(schedule.workflow_id, schedule)
     now = datetime.now(UTC)
     next_at = moment(schedule.next_schedule, now)
     message = Message.of(dumped(schedules.announcement(last.row(0, named=True), next_at, now)))
     request.app.state.committer.submit(message).result()
+    request.app.state.monitors.note_write()
     _require_read(message)
     return monitor.executions(last.with_columns(next_scheduled_at=next_at))[0]
 
@@ -92,6 +95,7 @@ async def _stored(request: Request, records: Sequence[dict[str, Any]], ignored: 
         message = await run_in_threadpool(Message.of, b"\n".join(map(dumped, records)))
         _require_read(message)
         await asyncio.wrap_future(request.app.state.committer.submit(message))
+        request.app.state.monitors.note_write()
         _require_read(message)
     return Taken(stored=len(records), ignored=ignored)
 
@@ -117,6 +121,7 @@ def _loaded(request: Request, event: OciEvent) -> Taken:
         raise RefusalError(403, _OBJECT_NAME, str(error)) from error
     except NothingThereError as error:
         raise RefusalError(404, _OBJECT_NAME, str(error)) from error
-    if report.problems.height and not report.records and report.files["new"]:
+    request.app.state.monitors.note_write()
+    if report.problems.height and not report.records:
         raise RefusalError(422, _OBJECT_NAME, report.problems["reason"][0])
     return Taken(stored=report.records, ignored=0)

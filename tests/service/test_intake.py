@@ -51,6 +51,7 @@ def test_secrets_are_masked(api):
         ("/executions", [execution("a"), execution("b", createdAt="today")], "[1].createdAt"),
         ("/executions", execution("a", stats=[{"nullValues": -1}]), "stats[0].nullValues"),
         ("/execution-logs", log(""), "execution_id"),
+        ("/execution-logs", log("a") | {"timestamp": "9999-12-31T23:59:59Z"}, "timestamp"),
         ("/api/v1/lineage", {"eventTime": time_of(0), "run": {}}, "run.runId"),
         ("/events/oci", {"eventType": "x", "data": {}}, "eventTime"),
     ],

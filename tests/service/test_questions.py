@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import dilog
+from dilog.service import monitors
 from tests.records import adf_pipeline, json_lines, key, oci_pipeline
 from tests.service.messages import execution, log, time_of
 from tests.service.server import answer, client_of, fault
@@ -225,6 +226,51 @@ def test_the_last_schedule_put_stands_on_the_last_execution_and_changes_nothing_
         assert row["nextExpectedAt"].startswith(soon.isoformat(timespec="seconds"))
     unknown = api.put("/executions/schedule", json=body | {"workflowId": "none"})
     assert fault(unknown) == (404, "workflowId")
+
+
+def test_other_writers_show_at_once_and_in_a_large_store_soon(api, monkeypatch):
+    def load(name):
+        dilog.Store().load(dilog.Upload(f"{name}.json", json_lines([execution(name)])))
+
+    def total():
+        return ask(api)["pagination"]["total"]
+
+    assert total() == 0
+    load("a")
+    assert total() == 1
+    monkeypatch.setattr(monitors, "LARGE_ROWS", 0)
+    monkeypatch.setattr(monitors, "LAG_S", 3600)
+    load("b")
+    assert total() == 1
+    answer(api.post("/executions", json=execution("own")))
+    assert total() == 3
+    load("c")
+    monkeypatch.setattr(monitors, "LAG_S", 0)
+    assert total() == 4
+
+
+def test_no_stored_oddity_breaks_a_later_answer(api):
+    odd = [
+        execution("early", createdAt="0001-01-01T00:00:00", finishedAt=None),
+        execution("late", createdAt="9999-12-31T23:59:59", finishedAt=None, duration=1e10),
+        execution("never", 0, "failed", createdAt="9999-12-31T23:59:59", nextSchedule="9999-01-01"),
+        execution("masked", stats=[{"blockId": "Vault", "displayName": "Get secret: abc"}]),
+        execution("a/b c", inputAssetIds=["x", "007"], userId="007", errors=[{}], stats=[{}]),
+        {"executionId": "bare", "status": "failed"},
+    ]
+    answer(api.post("/executions", json=odd))
+    answer(api.post("/execution-logs", json=log("early") | {"timestamp": "0001-01-01"}))
+    answer(api.post("/execution-logs", json=log("late") | {"timestamp": "9998-12-31T23:59:59"}))
+    unchecked = execution("queued", stats=[None], inputAssetIds=[None, 1.5, {}], metrics=[7])
+    dilog.Store().load(dilog.Upload("queue.json", json_lines([unchecked])))
+    for route in ("search", "failures", "timeliness", "completeness", "summary", "metrics"):
+        ask(api, route)
+    assert len(answer(api.get("/execution-logs"))["results"]) == 2
+    for name in [sent["executionId"] for sent in (*odd, unchecked)]:
+        assert answer(api.get(f"/executions/{name}"))["executionId"] == name
+        answer(api.get(f"/execution-logs/{name}"))
+    assert answer(api.get("/executions/masked"))["stats"][0]["blockId"] == "Vault"
+    assert answer(api.get("/executions/a/b c"))["userId"] == "007"
 
 
 def test_a_name_in_two_workspaces_has_to_be_narrowed(api):
