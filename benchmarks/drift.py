@@ -7,6 +7,7 @@ import argparse
 import json
 import subprocess
 import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -16,6 +17,7 @@ import polars as pl
 import dilog
 from benchmarks.drift_cases import QUIET, SLOWER, cases, run_table, runs_off
 from benchmarks.harness import DILOG, prepared, print_table, scratch, time_call, time_process
+from dilog.analysis.drift import ranking
 
 PEERS = {"pelt": "ruptures PELT", "otava": "Apache Otava"}
 PACKAGES = ("ruptures==1.1.10", "apache-otava==0.8.0")
@@ -116,19 +118,31 @@ def speed(otava_jobs: int) -> None:
         table.write_parquet(folder / "runs.parquet")
 
     path = prepared("drift-speed", write) / "runs.parquet"
-    history = dilog.scan(path)
-    ours = time_call(lambda: history.at("latest").drift()).seconds
+    table = dilog.scan(path).in_memory().table
+    started = time.process_time()
+    ours = time_call(lambda: ranking.analyse(table)).seconds
+    cpu = (time.process_time() - started) / 3
     whole = time_process([*DILOG, "drift", path, "--format", "csv"], repeats=1)
     durations = pl.read_parquet(path).group_by("job", maintain_order=True).agg("duration_s")
-    theirs = ask_peer("otava", durations["duration_s"].head(otava_jobs).to_list())["seconds"]
-    theirs *= JOBS / otava_jobs
+    otava = ask_peer("otava", durations["duration_s"].head(otava_jobs).to_list())
+    theirs, their_cpu = (otava[name] * JOBS / otava_jobs for name in ("seconds", "cpu"))
     scaled = f", scaled from {otava_jobs:,} jobs" if otava_jobs < JOBS else ""
     print_table(
-        [f"{JOBS:,} jobs of {RUNS} runs", "Time", "Faster than Otava"],
+        [f"{JOBS:,} jobs of {RUNS} runs", "Time", "CPU time", "Times as fast as Otava"],
         [
-            ["`History.drift()`", f"{ours:.2f} s", f"{theirs / ours:.0f}x"],
-            ["`dilog drift`, with start-up and reading", whole, f"{theirs / whole.seconds:.0f}x"],
-            [f"Otava's `compute_change_points`{scaled}", f"{theirs:.0f} s", ""],
+            ["dilog's analysis", f"{ours:.2f} s", f"{cpu:.1f} s", f"{theirs / ours:.1f}"],
+            [
+                "`dilog drift`, with start-up and reading",
+                whole,
+                "",
+                f"{theirs / whole.seconds:.1f}",
+            ],
+            [
+                f"Otava's `compute_change_points`{scaled}",
+                f"{theirs:.1f} s",
+                f"{their_cpu:.1f} s",
+                "1",
+            ],
         ],
     )
 
@@ -136,7 +150,7 @@ def speed(otava_jobs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", nargs="?", choices=["accuracy", "speed"])
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=4711)
     parser.add_argument("--histories", type=int, default=1400)
     parser.add_argument("--otava-jobs", type=int, default=JOBS)
     options = parser.parse_args()

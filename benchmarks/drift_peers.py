@@ -22,7 +22,7 @@ def pelt(values):
     """On logarithms scaled by their noise, with Schwarz's penalty. KernelCPD is PELT in C."""
     import ruptures
 
-    logs = np.log(values)
+    logs = np.log(np.maximum(values, 1e-12))
     noise = 1.4826 * np.median(np.abs(np.diff(logs))) / 2**0.5
     search = ruptures.KernelCPD("linear", min_size=5).fit(logs / noise)
     return [int(end) for end in search.predict(pen=3 * np.log(len(logs)))[:-1]]
@@ -32,7 +32,7 @@ if __name__ == "__main__":
     detect = {"otava": otava, "pelt": pelt}[sys.argv[1]]
     series = json.loads(Path(sys.argv[2]).read_text())
     detect(series[0])  # imports are not timed
-    started = time.perf_counter()
+    started, cpu = time.perf_counter(), time.process_time()
     points = [detect(values) for values in series]
-    result = {"seconds": time.perf_counter() - started, "points": points}
-    Path(sys.argv[3]).write_text(json.dumps(result))
+    result = {"seconds": time.perf_counter() - started, "cpu": time.process_time() - cpu}
+    Path(sys.argv[3]).write_text(json.dumps(result | {"points": points}))

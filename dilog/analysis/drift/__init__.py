@@ -1,7 +1,7 @@
 """Drift: more data or really slower, since when, and where. docs/drift.md states the method.
 
 `ranking.analyse` is the way in. It takes each series' runs (`series`), lays them side by side
-(`fitting`, `panel`), fits the `model` (`calendars`, `regression`, `changes`) and reads off a
-verdict (`verdicts`, `volumes`, `together`, `sentences`). `where` looks into one series, and
+(`fitting`, `panel`), fits the `model` (`calendars`, `regression`, `changes`, `scan`) and reads off
+a verdict (`verdicts`, `volumes`, `together`, `sentences`). `where` looks into one series, and
 `one_run` into one run; both follow the `chain` of steps.
 """

@@ -5,28 +5,29 @@ from typing import Self
 
 import numpy as np
 
-from dilog.analysis.drift.panel import REAL, Flags, Floats, Whole, dot, pick, sums_to_end, take
+from dilog.analysis.drift.panel import Flags, Floats, Whole, dot, pick, take
 from dilog.analysis.drift.regression import (
-    CHANGE_PRECISION,
     UNUSED,
     Problem,
     Rows,
     Solution,
-    correlated,
     deviance,
     ramps,
     solve,
-    whiten,
+)
+from dilog.analysis.drift.scan import (
+    LEVELLED_RAMP_COST,
+    RAMP_COST,
+    SHORTEST_RAMP,
+    STEP_COST,
+    Scan,
+    price,
 )
 
 MAX_CHANGES = 12
 _CROWDED = MAX_CHANGES - 2  # a spell takes two places, and one is kept for the latest step
-_SHORTEST_LEVEL, _SHORTEST_RAMP = 3, 15
 _SHORT_RAMP = 40
 _HOPELESS = -5  # so far short of its cost that refitting will not save a change
-# A change must lower the deviance by 2 log(runs), Schwarz's price for a size and a place, plus
-# this. Ramps from neighbouring runs are nearly alike, so noise has fewer chances to resemble one.
-_STEP_COST, _RAMP_COST, _LEVELLED_RAMP_COST = 3.0, 0.5, 7.0
 
 
 @dataclass
@@ -72,25 +73,26 @@ class Changes(Rows):
 
 
 def sketch(problem: Problem) -> tuple[Changes, Flags]:
-    """Changes that fit roughly, for `search` to start from, and the series that show none at all.
+    """Changes that fit roughly, for `search` to start from, and the series that show no more.
 
     They are sought as if noise were independent: several changes look much like correlation, and
     allowing for that too early would hide them all.
     """
     best, solution = _scored(problem, Changes.none(len(problem.values)))
-    worth = _extend(problem, best, solution)[1]
-    return best, (worth < _HOPELESS) & (best.correlation == 0) & (best.count == 0)
+    worth = _extend(problem, best, True, solution)[1]
+    return best, (worth < _HOPELESS) & (best.correlation == 0)
 
 
-def search(problem: Problem, known: Changes, is_flat: Flags) -> Changes:
+def search(problem: Problem, known: Changes, is_complete: Flags) -> Changes:
     """The best changes that adding, moving, reshaping and dropping lead to from the known ones."""
     # Every series in a regression pays for the one with the most changes, so keep like with like.
+    is_flat = is_complete & (known.count == 0)
     found, group = Changes.none(len(is_flat)), np.digitize(known.count, (2, 4))
     for rows in (np.flatnonzero((group == n) & ~is_flat) for n in np.unique(group[~is_flat])):
         part = problem[rows]
         best = _scored(part, known[rows])[0]
         _revise(part, best, np.arange(len(rows)))
-        _revise(part, best, _extend(part, best)[0])
+        _revise(part, best, _extend(part, best, ~is_complete[rows])[0])
         _add_latest(part, best)
         _level_off(part, best)
         _sharpen(part, best)
@@ -104,7 +106,7 @@ def _add_latest(problem: Problem, best: Changes) -> None:
     if not len(rows):
         return
     part, known = problem[rows], best[rows]
-    scan = _Scan(part, known.solved(part))
+    scan = Scan(part, known.solved(part))
     scan.age = np.arange(scan.width) - pick(known.start, known.count - 1)[:, None]
     start = scan.step()[0]
     best.keep_better(rows, _scored(part, known.replaced(-1, start, start))[0])
@@ -125,7 +127,7 @@ def _level_off(problem: Problem, best: Changes) -> None:
     pulls, step = solution.residuals * part.weight, ramps(middle, middle, width)
     widened = np.zeros(len(best.start), bool)
     for share in (16, 8, 4):
-        reach = np.maximum((width - part.first) // share, _SHORTEST_RAMP // 2)
+        reach = np.maximum((width - part.first) // share, SHORTEST_RAMP // 2)
         start = np.maximum(middle - reach, part.first + 1)
         end = np.minimum(middle + reach, width - 1)
         # A lone step is tried only if the runs around it lean towards the ramp.
@@ -152,15 +154,15 @@ def _sharpen(problem: Problem, best: Changes) -> None:
     part, slot = problem[rows], MAX_CHANGES - 1 - is_ramp[rows, ::-1].argmax(1)
     length = pick(best.end[rows] - best.start[rows], slot)
     without = best[rows].replaced(slot, UNUSED, UNUSED)
-    start = _Scan(part, without.solved(part)).step()[0]
-    allowance = _STEP_COST - _RAMP_COST + 6 * np.minimum(_SHORT_RAMP / length, 1) ** 2
+    start = Scan(part, without.solved(part)).step()[0]
+    allowance = STEP_COST - RAMP_COST + 6 * np.minimum(_SHORT_RAMP / length, 1) ** 2
     best.keep_better(rows, _scored(part, without.replaced(-1, start, start))[0], -allowance)
 
 
 def single_change(problem: Problem) -> Changes:
     """The one step or ramp that fits each series best, whether or not it is significant."""
     none = Changes.none(len(problem.values))
-    start, end, _ = _Scan(problem, none.solved(problem)).step_or_ramp()
+    start, end, _ = Scan(problem, none.solved(problem)).step_or_ramp()
     return none.replaced(-1, start, end)
 
 
@@ -168,30 +170,25 @@ def _scored(problem: Problem, changes: Changes) -> tuple[Changes, Solution]:
     solution = changes.solved(problem)
     misfit, correlation = deviance(problem, solution)
     last = problem.values.shape[1] - 1
-    ramp_cost = np.where(changes.end == last, _RAMP_COST, _LEVELLED_RAMP_COST)
-    costs = np.where(changes.start == changes.end, _STEP_COST, ramp_cost)
-    costs = (costs + _price(problem)[:, None]) * (changes.start < UNUSED)
+    ramp_cost = np.where(changes.end == last, RAMP_COST, LEVELLED_RAMP_COST)
+    costs = np.where(changes.start == changes.end, STEP_COST, ramp_cost)
+    costs = (costs + price(problem)[:, None]) * (changes.start < UNUSED)
     return Changes(changes.start, changes.end, correlation, misfit + costs.sum(1)), solution
 
 
-def _price(problem: Problem) -> Floats:
-    price: Floats = 2 * np.log(problem.values.shape[1] - problem.first)
-    return price
-
-
 def _extend(
-    problem: Problem, best: Changes, independent: Solution | None = None
+    problem: Problem, best: Changes, is_open: Flags | bool, independent: Solution | None = None
 ) -> tuple[Whole, Floats]:
     """Add changes while that pays. Returns the rows that gained one, and each row's last offer.
 
     Given the `independent` solution of `best`, the scans take noise as independent throughout.
     """
-    rows = np.flatnonzero(best.count < _CROWDED)
+    rows = np.flatnonzero(is_open & (best.count < _CROWDED))
     trial, gained = best[rows], np.zeros(len(best.start), bool)
     part, solution, failures = problem[rows], independent, np.zeros(len(rows), int)
     offers = np.zeros(len(gained))
     while len(rows):
-        trial, worth = _Scan(part, solution or trial.solved(part)).extended(trial)
+        trial, worth = _extended(trial, Scan(part, solution or trial.solved(part)))
         offers[rows] = worth
         hopeful = (worth > -3) | (trial.correlation > 0)
         rows, part, trial, failures = (
@@ -218,103 +215,25 @@ def _extend(
     return np.flatnonzero(gained), offers
 
 
+def _extended(changes: Changes, scan: Scan) -> tuple[Changes, Floats]:
+    """The changes with the best further step, ramp or spell, and its gain beyond its cost."""
+    start, end, worth = scan.step_or_ramp()
+    opens, closes, spell_worth = scan.spell()
+    is_spell = spell_worth > np.maximum(worth, 0)
+    closes = np.where(is_spell, closes, UNUSED)
+    changes = changes.replaced(-1, *np.where(is_spell, opens, [start, end]))
+    return changes.replaced(-1, closes, closes), np.maximum(worth, spell_worth)
+
+
 def _revise(problem: Problem, best: Changes, rows: Whole) -> None:
     """Take out each change in turn, and put back the best one, or none."""
     for slot in reversed(range(int(best.count[rows].max(initial=0)))):
         having = rows[best.count[rows] > slot]
         part = problem[having]
         without, solution = _scored(part, best[having].replaced(slot, UNUSED, UNUSED))
-        start, end, _ = _Scan(part, solution).step_or_ramp()
+        start, end, _ = Scan(part, solution).step_or_ramp()
         moved = best[having].replaced(slot, start, end)
         differs = ((moved.start != best.start[having]) | (moved.end != best.end[having])).any(1)
         # The scan's choice of run is better than the likeliest one, so it may score a little worse.
         best.keep_better(having[differs], _scored(part[differs], moved[differs])[0], margin=-2)
         best.keep_better(having, without)
-
-
-class _Scan:
-    """What a further change would gain at every run, with all coefficients fitted anew.
-
-    A step is a run of ones and a ramp a sum of steps, so running sums give all gains in one pass.
-    """
-
-    def __init__(self, problem: Problem, solution: Solution) -> None:
-        own, previous = solution.own, solution.previous
-        surprises = whiten(solution.residuals, own, previous)
-        root = np.linalg.inv(np.linalg.cholesky(solution.precision)).astype(REAL)
-        basis = np.concatenate([root @ solution.whitened, surprises[:, None]], axis=1)
-        unfiltered = basis * own[:, None]
-        rows = correlated(previous)
-        unfiltered[rows, :, :-1] -= basis[rows, :, 1:] * previous[rows, None, 1:]
-        self.products = sums_to_end(unfiltered)
-        steady = own - previous
-        beyond = sums_to_end(steady * steady) - steady * steady
-        self.norm, self.overlap = own * own + beyond, own * steady + beyond
-        self.noise = ((surprises**2).sum(1) / (own > 0).sum(1) + 0.05).astype(REAL)[:, None]
-        self.price, self.width = _price(problem), own.shape[1]
-        self.age = np.arange(self.width) - problem.first[:, None]
-
-    def extended(self, changes: Changes) -> tuple[Changes, Floats]:
-        """The changes with the best further step, ramp or spell, and its gain beyond its cost."""
-        start, end, worth = self.step_or_ramp()
-        opens, closes, spell_worth = self.spell()
-        is_spell = spell_worth > np.maximum(worth, 0)
-        closes = np.where(is_spell, closes, UNUSED)
-        changes = changes.replaced(-1, *np.where(is_spell, opens, [start, end]))
-        return changes.replaced(-1, closes, closes), np.maximum(worth, spell_worth)
-
-    def step(self) -> tuple[Whole, Floats]:
-        """The run at which a step fits best, and its gain beyond its cost."""
-        gains = self._gains(self.products, self.norm, 1, _SHORTEST_LEVEL, _SHORTEST_LEVEL)
-        return _middle_of_evidence(gains), gains.max(1) - self.price - _STEP_COST
-
-    def step_or_ramp(self) -> tuple[Whole, Whole, Floats]:
-        """The start and end of the best single change, and its gain beyond its cost."""
-        norm = sums_to_end(self.norm + 2 * (sums_to_end(self.overlap) - self.overlap))
-        length = np.arange(self.width, 0, -1, dtype=REAL)
-        gains = self._gains(sums_to_end(self.products), norm, length**2, 1, _SHORTEST_RAMP)
-        ramp_worth, (step, step_worth) = gains.max(1) - self.price - _RAMP_COST, self.step()
-        is_ramp = ramp_worth > step_worth
-        start, end = (
-            np.where(is_ramp, gains.argmax(1), step),
-            np.where(is_ramp, self.width - 1, step),
-        )
-        return start, end, np.maximum(step_worth, ramp_worth)
-
-    def spell(self) -> tuple[Whole, Whole, Floats]:
-        """The best stretch that ends again, roughly: its start, the run after it, and its worth."""
-        sums, rows = np.ascontiguousarray(self.products[:, -1]), len(self.norm)
-        opens, closes, most = np.zeros(rows, int), np.zeros(rows, int), np.zeros(rows)
-        length, stop = 4, self.width - _SHORTEST_LEVEL + 1
-        allowed, closing = self.age >= _SHORTEST_LEVEL, self.norm - 2 * self.overlap
-        while length < stop:
-            early, late = slice(stop - length), slice(length, stop)
-            norm = np.maximum(self.norm[:, early] + closing[:, late], 1)
-            gains = (sums[:, early] - sums[:, late]) ** 2 / norm * allowed[:, early]
-            place = gains.argmax(1)
-            outside = np.maximum(1 - length / (self.age[:, -1] + 1), 0.5)
-            gain = pick(gains, place) / self.noise[:, 0] / outside
-            opens, closes = np.where(gain > most, [place, place + length], [opens, closes])
-            most, length = np.maximum(gain, most), length * 7 // 4
-        return opens, closes, most - 2 * (self.price + _STEP_COST)
-
-    def _gains(
-        self, products: Floats, norm: Floats, scale: Floats | int, before: int, after: int
-    ) -> Floats:
-        known = np.einsum("spn,spn->sn", products[:, :-1], products[:, :-1])
-        new = np.maximum(norm - known, 1e-4 * norm) + CHANGE_PRECISION * scale
-        gains: Floats = products[:, -1] ** 2 / (new * self.noise)
-        gains[:, self.width - after + 1 :] = -1e3
-        gains[self.age < before] = -1e3
-        return gains
-
-
-def _middle_of_evidence(gains: Floats) -> Whole:
-    """The posterior median of a step's place, which is nearer the truth than the likeliest run."""
-    place = gains.argmax(1)
-    rows = np.flatnonzero(pick(gains, place) > 6)
-    relative = gains[rows] - pick(gains, place)[rows, None]
-    evidence = np.cumsum(np.exp(np.maximum(relative, -60) / 2), axis=1)
-    middle = (evidence >= evidence[:, -1:] / 2).argmax(1)
-    place[rows] = np.where(pick(relative, middle) > -4, middle, place[rows])
-    return np.asarray(place)

@@ -22,7 +22,7 @@ from dilog.analysis.drift.regression import Problem, Solution
 
 SETTLED_RUNS = 8  # a level that has held for fewer runs may yet be a spell
 # The share of a typical run that grows with volume; the rest is fixed overhead.
-_SHARES = (0, 0.05, 0.15, 0.3, 0.45, 0.6, 0.75, 0.87, 0.95, 0.99)
+_SHARES = (0, 0.08, 0.25, 0.45, 0.65, 0.82, 0.94, 0.99)
 # Priors as (mean, standard deviation). They matter only where the history cannot tell.
 _SHARE, _EXPONENT, _BUSY_TIMES, _CALENDAR = (0.55, 0.35), (1.0, 0.15), (0.0, 0.2), (1.0, 0.5)
 _SPIKE = 3.2  # standard deviations
@@ -108,12 +108,12 @@ def fit(panel: Panel) -> Fit:
     rest = values - of_volume
     terms = Terms(share, busy_times, calendar.effects(rest - calendar.local_level(rest)))
     problem = _problem(panel, terms, of_volume, None)
-    changes, is_flat = sketch(problem)
+    changes, is_complete = sketch(problem)
     rough = _fit_of(terms, problem, changes)
 
     terms = Terms(rough.share, busy_times, calendar.effects(values - rough.of_volume - rough.level))
     problem = _problem(panel, terms, rough.of_volume, rough.level)
-    return _fit_of(terms, problem, search(problem, changes, is_flat))
+    return _fit_of(terms, problem, search(problem, changes, is_complete))
 
 
 def _fit_of(terms: Terms, problem: Problem, changes: Changes) -> Fit:
@@ -157,7 +157,7 @@ def _weights(panel: Panel, explained: Floats, level: Floats | None) -> Floats:
     deviation = rest - moving_median(rest, 4)
     expected = explained if level is None else explained + level
     relative = _relative_noise(deviation, expected, real)
-    jumps = np.diff(rest) / np.hypot(relative[:, 1:], relative[:, :-1])
+    jumps = np.diff(rest) / np.sqrt(relative[:, 1:] ** 2 + relative[:, :-1] ** 2)
     noise = np.maximum(spread(jumps, real[:, :-1]), panel.least_noise)[:, None] * relative
     distance = np.abs(deviation)
     if level is not None:

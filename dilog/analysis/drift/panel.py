@@ -66,6 +66,10 @@ def dot(left: Floats, right: Floats) -> Floats:
 
 def median(values: Floats, counted: Flags) -> Floats:
     """Each row's median over the counted cells; 0 if there are none."""
+    used = np.flatnonzero(counted.any(0))
+    if len(used):
+        columns = slice(used[0], used[-1] + 1)
+        values, counted = values[:, columns], counted[:, columns]
     ordered, count = np.sort(np.where(counted, values, np.inf), axis=1), counted.sum(1)
     middle = (pick(ordered, (count - 1) // 2) + pick(ordered, count // 2)) / 2
     return np.where(count > 0, middle, 0)
@@ -98,4 +102,6 @@ def moving_median(values: Floats, reach: int) -> Floats:
 
 def sums_to_end(values: Floats) -> Floats:
     """For each cell, the sum from there to the end of its row."""
-    return np.cumsum(values[..., ::-1], axis=-1)[..., ::-1]
+    sums = np.empty(values.shape, values.dtype)  # a reversed view would slow all that follows
+    np.cumsum(values[..., ::-1], axis=-1, out=sums[..., ::-1])
+    return sums

@@ -39,14 +39,16 @@ def gathered(table: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
             is_comparable=is_comparable.fill_null(False),
             loop=pl.when(pl.col("depth") > 0).then("root_run_id"),
         )
-        .collect()
+        .collect(engine="in-memory")
     )
     # Hashing a key that is null throughout would cost as much as any other.
     keys = [name for name in SERIES if rows[name].count()] or ["job"]
     members = rows.group_by(keys).agg(members="row")
-    latest = rows.select(*SERIES, "environment", "application", last_run_at="at")
-    last = members["members"].list.max()
-    series = latest[last].hstack(members.select("members"))
+    members = members.with_columns(row=pl.col("members").list.max())
+    is_latest = np.zeros(rows.height, bool)
+    is_latest[members["row"].to_numpy()] = True
+    latest = rows.select(*SERIES, "environment", "application", "row", last_run_at="at")
+    series = latest.filter(is_latest).join(members.select("row", "members"), on="row").drop("row")
     series = series.sort(SERIES).with_row_index("series")
     places = series.select("series", row="members").explode("row").drop_nulls()
     places = places.filter(rows["is_comparable"].gather(places["row"]))

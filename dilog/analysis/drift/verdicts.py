@@ -74,6 +74,8 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     change, error = np.where(
         has_change, [change, error], _recent_change(panel, fit, level, recent, now)
     )
+    # A ramp's start is estimated too, which takes a third more variance, and its form is a guess.
+    error = np.where(has_change & ~is_sudden, np.hypot(error * (4 / 3) ** 0.5, change / 15), error)
     growth = volumes.growth(panel, fit, recent, least)
     grew = ~drifted & (growth["rise"] >= least) & (growth["rise"] + change >= least)
     load = fit.of_volume + fit.of_calendar
