@@ -233,6 +233,8 @@ class Batch:
 
     def _add_stray(self, file: int, line: int, text: str) -> None:
         found = find_records(text.encode())
+        if "\0" in text and not found.warnings and not text.strip("\0 \r"):
+            found.warnings.append((line, "the line holds only zero bytes, as a crash may leave"))
         self._add_found(file, found, line)
         for _, reason in (found.faults + found.foreign)[:1]:
             self._problems.append((file, line, reason, "error"))

@@ -56,7 +56,7 @@ _COLUMNS = {
     **{name: Column(Kind.COUNT, f"Output_{name}_d {name}") for name in _FIGURES},
 }
 _CALLERS = pl.List(pl.Struct(texts("Id", "Name", "InvokedByType", "PipelineRunId", "PipelineName")))
-_RUNS = r"^(?:ADF|Synapse)?(?:Sandbox|Integration)?(?:Pipeline|Activity|Trigger)Runs?$"
+_RUNS = r"(?i)^(?:ADF|Synapse)?(?:Sandbox|Integration)?(?:Pipeline|Activity|Trigger)Runs?$"
 _CUT = "Output is cut off, as Log Analytics does to long values; only its first figures were read"
 
 
@@ -73,9 +73,10 @@ def _recognises(columns: Set[str]) -> bool:
 
 
 def _concerns(columns: Set[str]) -> pl.Expr:
+    signs = [pl.col(n).is_not_null() for n in ("pipeline_name", "activity_run") if n in columns]
     if "category" in columns:
-        return pl.col("category").str.contains(_RUNS)
-    return pl.lit(bool(columns & {"pipeline_name", "activity", "trigger"}))
+        signs.append(pl.col("category").str.contains(_RUNS))
+    return pl.any_horizontal(signs) if signs else pl.lit(False)
 
 
 def _read(rows: pl.DataFrame, _: Context) -> Parsed:

@@ -31,7 +31,7 @@ _step = pl.format("{}/{}", _run, "I_LP_STEP")
 _definition = pl.format("{}/step-{}", _plan, "I_LP_STEP")
 _step_design: dict[str, odi.Value] = {
     "name": "LP_STEP_NAME",
-    "kind": pl.col("LP_STEP_TYPE").replace_strict(_STEP_KINDS, default=None),
+    "kind": pl.col("LP_STEP_TYPE").str.to_uppercase().replace_strict(_STEP_KINDS, default=None),
     "under": pl.col("PAR_I_LP_STEP").cast(pl.String),
 }
 

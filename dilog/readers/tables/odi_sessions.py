@@ -52,7 +52,7 @@ _job = pl.coalesce("SCEN_NAME", stable(pl.col("SESS_NAME")))
 _task_name = pl.concat_str(_TASK_NAMES, separator=" - ", ignore_nulls=True).replace("", None)
 _step_design: dict[str, odi.Value] = {
     "name": "STEP_NAME",
-    "kind": pl.col("STEP_TYPE").replace_strict(_STEP_KINDS, default=None),
+    "kind": pl.col("STEP_TYPE").str.to_uppercase().replace_strict(_STEP_KINDS, default=None),
     "target": "TABLE_NAME",
 }
 

@@ -88,6 +88,10 @@ def test_log_analytics_rows_give_figures_errors_and_parameters():
     assert runs["Merge"]["error_message"] == 'Execution failed.\nProcedure "merge" not found'
 
 
+def test_a_row_that_names_a_pipeline_is_read_whatever_its_category_says():
+    assert_same_runs(read(PORTAL.replace("ActivityRuns", "Other")), read(PORTAL))
+
+
 def test_a_local_time_header_takes_the_users_zone():
     local = read(PORTAL.replace("[UTC]", "[Local Time]"), timezone="Europe/Berlin")
     assert local.runs()["started_at"][0].hour == 1
