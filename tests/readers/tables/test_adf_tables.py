@@ -4,8 +4,10 @@ from datetime import UTC, datetime
 import pytest
 
 import dilog
+from tests.readers import test_public_samples
 from tests.readers.reading import OWN_SAMPLES, by_name, problems, read, values
 from tests.readers.tables.saving import as_csv, assert_same_runs, sample_rows, sample_text, table
+from tests.support import SAMPLES, needs_samples
 
 LOG, ERRORS = (
     sample_text("adf-audit/pipeline_log.csv"),
@@ -157,3 +159,15 @@ def test_fabric_events_fold_into_jobs_of_each_kind():
         ("Finance", "Score", "notebook", "failed", 60),
         ("Finance", "Ingest", "pipeline", "succeeded", 180),
     ]
+
+
+@needs_samples
+@pytest.mark.parametrize("kind", ["pipelinerun", "activityrun"])
+def test_the_public_data_export_rows_agree_with_the_independent_counts(kind):
+    test_public_samples.test_adf(f"adf/la_export_{kind}.json")
+
+
+@needs_samples
+def test_the_public_portal_export_of_other_logs_holds_no_runs():
+    with pytest.raises(dilog.DilogError, match="it holds other logs"):
+        dilog.scan(SAMPLES / "adf" / "la_portal_export_NOT_runs.csv")
