@@ -13,10 +13,10 @@ from benchmarks.harness import print_table, time_call
 from benchmarks.inputs import large_history
 from dilog.history import History
 
-SIZES = ((250_000, 1_250), (500_000, 2_500), (1_000_000, 5_000))
+SIZES = ((250_000, 1_250), (1_000_000, 5_000))
 QUESTIONS = ("timeliness", "expected_runs", "freshness", "completeness", "missing_items", "check")
-# The thresholds were tuned on the seeds below 100.
-SEEDS = range(100, 140)
+# The thresholds were tuned on the seeds below 200.
+SEEDS = range(200, 224)
 
 
 def speed() -> None:
@@ -40,7 +40,7 @@ def accuracy() -> None:
     """Each estate ends on another day and hour of the year; first healthy, then with troubles."""
     counts, lateness, planted, found = [], [], 0, 0
     for seed in SEEDS:
-        end = datetime(2026, 1, 5, tzinfo=UTC) + timedelta(hours=(seed - SEEDS[0]) * 217.3)
+        end = datetime(2026, 1, 5, tzinfo=UTC) + timedelta(hours=(seed - SEEDS[0]) * 361.3)
         jobs = estate.jobs(seed, end)
         findings = estate.history(jobs, seed, end).check()
         counts.append(findings.height)

@@ -109,6 +109,13 @@ def test_logs_that_stop_are_no_recovery(hook):
     assert news(hook, watched(rows, NOW + 5 * DAY, alive=False)) == ["Critical, no data"]
 
 
+def test_a_second_workspace_that_falls_silent_is_news(hook):
+    rows = runs("old", starts(end=NOW - 20 * DAY), workspace="dev") + HEALTHY
+    assert news(hook, watched(rows, alive=False)) == ["Critical, no data"]
+    assert news(hook, watched(rows, NOW + 5 * DAY, alive=False)) == ["Critical, no data"]
+    assert news(hook, watched(rows, NOW + 6 * DAY, alive=False)) == []
+
+
 def test_a_job_that_was_given_up_has_not_recovered(hook):
     news(hook, watched(HEALTHY[:-1]))
     assert news(hook, watched(HEALTHY[:-1], NOW + 10 * DAY)) == ["No longer watched, overdue: job"]

@@ -78,6 +78,8 @@ class Ledger:
         """Announce a finding, unless it is an announced one under a new id, or what that left."""
         kin = [entry for entry in known.values() if set(entry["covers"]) & set(row["covers"])]
         is_old_news = any(entry["kind"] == row["kind"] or row["is_over"] for entry in kin)
+        if row["kind"] == "no data":  # another workspace that falls silent is news
+            is_old_news = any(set(row["covers"]) <= set(entry["covers"]) for entry in kin)
         entry = self._entries.setdefault(key, {"unsent": [], "told_at": self._now})
         entry |= self._facts(row)
         if not is_old_news:

@@ -47,10 +47,13 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
     def breaches(self) -> pl.DataFrame:
         """Each time that a declared deadline, duration, row count or dependency was not kept."""
         analysis, zone = self._timeliness(), self.settings.display_timezone
-        found = self._once(
-            "breaches",
-            lambda: breaches.breaches(analysis.roster, analysis.expected, analysis.now, zone),
+        facts = (
+            analysis.roster,
+            analysis.expected,
+            analysis.now,
+            thresholds(self.settings).log_delay,
         )
+        found = self._once("breaches", lambda: breaches.breaches(*facts, zone))
         return self._shown(found, pl.col("broken_at"))
 
     def freshness(self) -> pl.DataFrame:

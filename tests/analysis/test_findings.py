@@ -33,7 +33,7 @@ def test_the_demo_yields_its_stories_and_nothing_else():
     each = [{(kind, job) for job in jobs} for kind, jobs in found.select("kind", "jobs").rows()]
     assert stories <= set().union(*each)
     assert all(finding & stories for finding in each)
-    assert found["kind"][0] == "failing"
+    assert found["sentence"][0].endswith('"BIN_LOCATION": invalid identifier.')
 
 
 def test_a_healthy_estate_is_quiet_just_after_a_change_of_clocks():

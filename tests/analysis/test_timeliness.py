@@ -199,6 +199,11 @@ def test_a_dependency_is_checked_when_the_job_starts(last_of_a, reason):
     )
 
 
+def test_a_dependency_whose_logs_have_stopped_is_not_held_against_the_job():
+    rows = runs("a", starts()[:-6], workspace="other") + runs("b", starts("03:00"))
+    assert told(watched(rows, expect=[{"job": "b", "needs": "a"}])) == [("no data", None)]
+
+
 def test_a_misspelt_job_or_table_is_a_finding():
     expect = [{"job": "jbo", "cron": "@daily"}, {"table": "dw.nope", "max_age": "1d"}]
     assert told(watched(runs("job", starts()), expect=expect)) == [("never seen", None)] * 2

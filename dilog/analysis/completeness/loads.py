@@ -111,15 +111,18 @@ def _with_usual_volume(rows: pl.DataFrame) -> pl.DataFrame:
     """
     pause = pl.when(~begins("id")).then(_t.diff())
     rows = rows.with_columns(pause=pause, number=pl.int_range(pl.len()))
+    recent = pl.col("pause").tail(60)
     pauses = rows.group_by("id").agg(
-        gap=pl.col("pause").tail(60).median(), first=pl.col("number").first()
+        gap=recent.median(),
+        unevenness=recent.quantile(0.75) - recent.quantile(0.25),
+        first=pl.col("number").first(),
     )
     rows = rows.join(pauses, on="id", maintain_order="left").with_columns(
         # A run by hand soon after another finds little that is new.
         is_extra=(pl.col("pause") < pl.col("gap") / 2).fill_null(False)
     )
     # Among frequent loads, a change of clocks moves the edge of the night to a neighbour.
-    calm = pl.when(pl.col("gap") < 5 * HOUR).then(
+    calm = pl.when(pl.col("gap") < 8 * HOUR).then(
         pl.min_horizontal(
             _rows, *(pl.when(pl.col("id").diff(n) == 0).then(_rows.shift(n)) for n in (1, -1))
         )
@@ -131,20 +134,24 @@ def _with_usual_volume(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
-    number, first, volumes = pl.col("number"), pl.col("first"), pl.lit(rows["rows"])
-    lacking = rows.select(
-        "number", "first", "usual_rows", least=_rows.cum_min().over("id").shift()
-    ).filter(_usual.is_null(), number - first >= _FEWEST)
+    number, first, gap = pl.col("number"), pl.col("first"), pl.col("gap")
+    lacking = rows.select("number").filter(
+        rows.select(_usual.is_null() & (number - first >= _FEWEST)).to_series()
+    )
     earlier = lacking.select(
-        volumes.gather(number - n).alias(str(n)) for n in range(1, _FEWEST + 1)
+        pl.lit(rows["rows"]).gather(number - n).alias(str(n)) for n in range(1, _FEWEST + 1)
     )
     usual = earlier.select(pl.concat_list(pl.all()).list.median()).to_series()
+    age = _t - pl.lit(rows["t"]).gather(first)
+    # The week is no guide to a load that is rare or comes at any time.
+    is_loose = (gap > 4 * DAY) | (pl.col("unevenness") > 1.05 * gap)
+    lowest = pl.when(number > first).then(_rows.cum_min().over("id").shift())
     return rows.with_columns(
         usual_rows=rows["usual_rows"].clone().scatter(lacking["number"], usual),
-        least=rows["least"].clone().scatter(lacking["number"], lacking["least"]),
-        # Without a whole week behind it, a dip may be the first weekend.
-        is_young=_t - pl.lit(rows["t"]).gather(first) < 6.5 * DAY,
-    )
+        least=pl.when(_usual.is_null() | is_loose).then(lowest).otherwise("least"),
+        # A dip may be the first weekend, or a run by hand at a quiet time.
+        is_untried=(age < 6.5 * DAY) | (_usual.is_null() & ~is_loose & (age > 21 * DAY)),
+    ).with_columns(least=pl.when(_usual.is_not_null()).then("least"))
 
 
 def _weeks_before(rows: pl.DataFrame) -> list[pl.Series]:
@@ -177,7 +184,7 @@ def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
         "rows",
         "least",
         "is_extra",
-        "is_young",
+        "is_untried",
         off=pl.when(_usual >= _FEWEST_ROWS).then(((_rows + 1) / (_usual + 1)).log().abs()),
     )
     is_dip = ((_rows < low_volume * least) | (_rows == 0)) & (least >= _FEWEST_ROWS)
@@ -193,7 +200,7 @@ def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
         )
     )
     is_far = pl.col("off") > _SIGMAS * pl.col("sigma") * pl.col("caution")
-    is_clear = pl.when("is_young").then(_rows <= least / 100).otherwise(is_far | (_rows == 0))
+    is_clear = pl.when("is_untried").then(_rows <= least / 100).otherwise(is_far | (_rows == 0))
     rows = rows.join(scatter, on="id", how="left", maintain_order="left")
     return _unless_habit(rows.with_columns(is_odd=pl.col("is_dip") & is_clear), pl.col("is_dip"))
 
@@ -202,16 +209,19 @@ def _rose(rows: pl.DataFrame, rate: str, least_rise: float, at_first: pl.Expr) -
     """Whether a share is far above those before it. `at_first` is the norm for a lone load."""
     share, odd = pl.col(rate), pl.repeat(False, rows.height, eager=True)
     suspects = rows.filter(share > least_rise)["id"].unique()
-    rows = rows.select("id", "number", "is_copy", rate).filter(
+    rows = rows.select("id", "number", "is_copy", "rows", rate).filter(
         pl.col("id").is_in(suspects.implode())
     )
     high = share.shift().rolling_quantile(0.75, "higher", _EARLIER, min_samples=1).over("id")
     norm = pl.col("norm")
-    margin = pl.min_horizontal(2 * norm, (1 - norm) / 2).clip(least_rise)
     rows = rows.with_columns(
         norm=pl.coalesce(high, pl.when(pl.len().over("id") == 1).then(at_first))
     )
-    rows = rows.with_columns(is_odd=share > norm + margin)
+    # Few earlier loads, or few rows, leave more to chance.
+    caution = 1 + 2 / pl.int_range(1, pl.len() + 1).over("id")
+    chance = (3 * (norm * _rows).sqrt() + 3) / _rows
+    margin = pl.max_horizontal(pl.min_horizontal(2 * norm * caution, (1 - norm) / 2), chance)
+    rows = rows.with_columns(is_odd=share > norm + margin.clip(least_rise))
     return odd.scatter(rows["number"], _unless_habit(rows, pl.col("is_odd")))
 
 

@@ -26,7 +26,11 @@ _MANY_JOBS, _TOGETHER_S = 5, 3 * 3600
 def folded(findings: Iterable[Finding], now: Situation) -> list[Finding]:
     """The findings that are left to tell, what needs attention first."""
     found = _by_job(_into_bursts(list(findings)))
-    return sorted(_by_source(found, now), key=lambda finding: finding.rank)
+    # A job that two others call can lead a finding of each, and an id must name only one.
+    twins = _grouped(_by_source(found, now), lambda finding: finding.finding_id).values()
+    return sorted(
+        (_with_members(same[0], same[1:]) for same in twins), key=lambda finding: finding.rank
+    )
 
 
 def _grouped(

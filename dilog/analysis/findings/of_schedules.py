@@ -15,23 +15,27 @@ from dilog.model.words import counted, duration
 
 
 def quiet_sources(now: Situation) -> Iterator[Finding]:
-    """One finding for a quiet workspace; one for a whole system, or for all, if all are quiet."""
+    """A finding for each quiet workspace, or one for a whole system or history that stopped."""
     sources = list(now.sources.values())
     quiet = [source for source in sources if source["is_quiet"]]
-    if len(quiet) == len(sources) > 1 and len({source["system"] for source in quiet}) > 1:
+    systems = {source["system"] for source in quiet}
+    alive = {
+        s["system"] for s in sources if not s["is_quiet"] and s["silence_s"] <= now.limits.recent
+    }
+    if len(systems) > 1 and not alive:
         yield _no_data(quiet, now, {})
         return
-    for system in sorted({source["system"] for source in quiet}):
-        own = [source for source in sources if source["system"] == system]
-        if len(own) > 1 and all(source["is_quiet"] for source in own):
+    for system in sorted(systems):
+        own = [source for source in quiet if source["system"] == system]
+        if len(own) > 1 and system not in alive:
             yield _no_data(own, now, {"system": system})
         else:
-            yield from (_no_data([source], now, source) for source in own if source["is_quiet"])
+            yield from (_no_data([source], now, source) for source in own)
 
 
 def _no_data(sources: Sequence[Row], now: Situation, place: Row) -> Finding:
     last = max(source["last_data_at"] for source in sources)
-    names = [" ".join(filter(None, (source["system"], source["shown"]))) for source in sources]
+    names = [f"{s['shown']} ({s['system']})" if s["shown"] else s["system"] for s in sources]
     keys = {job_of(source)[:2] for source in sources}
     jobs = [job for key, job in now.jobs.items() if key[:2] in keys]
     return Finding.of(

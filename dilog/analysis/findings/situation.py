@@ -95,14 +95,17 @@ def listed(names: Sequence[str]) -> str:
 def because(row: Row) -> str:
     """The end of a sentence: the error on one line, or just the full stop.
 
-    A short message has the names that its cause masks; a long one buries the cause in wrappers.
+    A short message, or its line with the code, has the names that the cause masks.
     """
     message, cause, code = (row.get(name) or "" for name in ("error_message", "cause", "code"))
     text = cause.rstrip(".") + (f" ({code})" if code not in cause else "")
-    text = message if 0 < len(message) <= _SHORT_MESSAGE else text
+    coded = re.search(rf"\b{re.escape(code)}: .*", message) if code else None
+    short = [part for part in (message, coded and coded[0]) if part and len(part) <= _SHORT_MESSAGE]
+    text = short[0] if short else text
     text = re.sub(r"\s+", " ", text).strip().rstrip(".")
     text = text if len(text) <= _LONGEST_CAUSE else text[: _LONGEST_CAUSE - 1] + "…"
-    return f": {text}." if text else "."
+    stop = "" if text.endswith(("!", "?", "…")) else "."
+    return f": {text}{stop}" if text else "."
 
 
 def continued(detail: str) -> str:

@@ -21,14 +21,16 @@ _STALE = 20 * HOUR
 _t, _end, _due = pl.col("t"), pl.col("end"), pl.col("due")
 
 
-def breaches(roster: Roster, expected: pl.DataFrame, now: int, timezone: str) -> pl.DataFrame:
+def breaches(
+    roster: Roster, expected: pl.DataFrame, now: int, log_delay: int, timezone: str
+) -> pl.DataFrame:
     """A row per breach, newest first. `is_latest`: the job has not kept that promise since.
 
     The roster's jobs have their verdicts. Nothing is held against a job after its logs stop.
     """
-    jobs = roster.jobs.filter(~pl.col("retired")).with_columns(
-        known_until=pl.when("is_quiet").then("last_data").otherwise(now)
-    )
+    known_until = pl.when("is_quiet").then("last_data").otherwise(now - log_delay)
+    roster = Roster(roster.jobs.with_columns(known_until=known_until), roster.runs)
+    jobs = roster.jobs.filter(~pl.col("retired"))
     found = {
         DEADLINE: _deadlines(jobs, roster, expected, now, timezone),
         TOO_LONG: _too_long(jobs, roster),
@@ -192,7 +194,7 @@ def _dependencies(jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame) ->
     starts = (
         roster.runs.select("id", "t", "run_id", before=_t.shift().over("id"))
         .join(_needed(jobs, roster.jobs), on="id")
-        .filter(_t >= pl.col("needed_from"))
+        .filter(_t.is_between("needed_from", "needed_until"))
         .sort("t")
     )
     ids = starts["needed"]
@@ -227,7 +229,7 @@ def _needed(jobs: pl.DataFrame, all_jobs: pl.DataFrame) -> pl.DataFrame:
     """The job that each name stands for: in the same workspace, else environment, else anywhere."""
     others = all_jobs.select(
         "system", "workspace", "environment", needed="id", needed_from="first_t",
-        name=pl.col("job").str.to_lowercase(),
+        needed_until="known_until", name=pl.col("job").str.to_lowercase(),
     )  # fmt: skip
 
     def is_same(name: str) -> pl.Expr:
@@ -240,5 +242,11 @@ def _needed(jobs: pl.DataFrame, all_jobs: pl.DataFrame) -> pl.DataFrame:
         .drop_nulls("needs")
         .join(others, left_on=pl.col("needs").str.to_lowercase(), right_on="name", how="left")
         .filter(nearness == nearness.max().over("id", "needs"))
-        .select("id", "needs", pl.col("needed").fill_null(-1), pl.col("needed_from").fill_null(0))
+        .select(
+            "id",
+            "needs",
+            pl.col("needed").fill_null(-1),
+            pl.col("needed_from").fill_null(0),
+            pl.col("needed_until").fill_null(2**34),
+        )
     )
