@@ -1,6 +1,6 @@
 """Each JSON reader beside DuckDB reading the same fields from the same files.
 
-python -m benchmarks.json_readers [--formats NAME...] [--cases NAME...] [--repeats N]
+python -m benchmarks.json_readers [--formats NAME...] [--cases NAME...] [--records N] [--cpu]
 
 dilog goes from files to observations; DuckDB only decodes the fields into a table. Both are timed
 in a warm process.
@@ -9,11 +9,14 @@ in a warm process.
 import argparse
 import importlib
 import re
+import time
 from collections import deque
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 import duckdb
 import orjson
@@ -30,7 +33,7 @@ NAMES = (
     *("dbt", "openlineage", "monitoring-engine"),
 )
 KNOWN = {known.name: known for known in FORMATS if known.name in NAMES}
-CASES = {"100": (100, 1), "1m": (1_000_000, 100), "files": (10_000, 10_000)}
+CASES = {"small": (100, 1), "large": (1_000_000, 100), "files": (10_000, 10_000)}
 """Records, and the files that they are spread over."""
 
 ENVELOPES = {"adf-rest": "value", "fabric-jobs": "value", "oci-task-runs": "items"}
@@ -109,27 +112,39 @@ def with_readers(folder: Path) -> None:
     deque(read_all(list(tasks(source.files(), source.options, keep_lines=False))), 0)
 
 
-def measured(name: str, case: str, repeats: int) -> list:
-    records, files = CASES[case]
-    folder = prepared(f"json-{name}-{case}", lambda draft: write(name, records, files, draft))
-    if not repeats:
-        return [name, case]
-    calls = (lambda: with_readers(folder), lambda: with_duckdb(name, folder))
-    repeats = 1 if case == "1m" else repeats
-    ours, theirs = (time_call(call, repeats=repeats).seconds for call in calls)
-    megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-    times = (f"{seconds:.2f} s" for seconds in (ours, theirs))
-    return [name, case, f"{megabytes:,.1f}", *times, f"{ours / theirs:.1f}"]
+def cpu_seconds(call) -> float:
+    started = time.process_time()
+    call()
+    return time.process_time() - started
+
+
+def measured(name: str, records: int, files: int, asked: argparse.Namespace) -> list:
+    folder = prepared(f"json-{name}-{records}-{files}", partial(write, name, records, files))
+    if asked.prepare:
+        return [name]
+    calls = (partial(with_readers, folder), partial(with_duckdb, name, folder))
+    repeats = 5 if files == 1 else 1
+    if asked.cpu:
+        ours, theirs = (median(cpu_seconds(call) for _ in range(repeats)) for call in calls)
+    else:
+        ours, theirs = (time_call(call, repeats=repeats).seconds for call in calls)
+    counts = (f"{records:,}", f"{len(list(folder.iterdir())):,}")
+    return [name, *counts, f"{ours:.2f} s", f"{theirs:.2f} s", f"{ours / theirs:.1f}"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--formats", nargs="+", choices=KNOWN, default=list(KNOWN))
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--repeats", type=int, default=3, help="0 only writes the inputs")
+    parser.add_argument("--records", type=int, help="for a smaller large case, 10,000 to a file")
+    parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
+    parser.add_argument("--prepare", action="store_true", help="only write the inputs")
     asked = parser.parse_args()
-    rows = [measured(name, case, asked.repeats) for name in asked.formats for case in asked.cases]
-    print_table(["Format", "Case", "MB", "dilog", "DuckDB", "Ratio"], rows)
+    cases = CASES | (
+        {"large": (asked.records, -(-asked.records // 10_000))} if asked.records else {}
+    )
+    rows = (measured(name, *cases[case], asked) for name in asked.formats for case in asked.cases)
+    print_table(["Format", "Records", "Files", "dilog", "DuckDB", "Ratio"], list(rows))
 
 
 if __name__ == "__main__":

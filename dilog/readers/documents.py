@@ -18,7 +18,7 @@ _BULK_ACTIONS = ("index", "create")
 _DEEPEST_ENVELOPE = 32
 _JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 # OpenLineage's console transport writes events after the prefix of a log line.
-_LOGGED_EVENT = re.compile(r'\{(?<![^\s]\{)\s*"event(?:Time|Type)"')
+_LOGGED_EVENT = re.compile(r'\{\s*"event(?:Time|Type)"')
 _FOREIGN = "not a record of a known format"
 _MORE_PAGES = "the export is incomplete: its {} says that more pages follow; load those too"
 
@@ -52,7 +52,9 @@ def find_records(content: bytes) -> Found:
 def _logged_or_plain(content: bytes) -> Iterator[Value | Fault]:
     if not _JSON_START.match(content) and b'"eventTime"' in content:
         text = content.decode(errors="replace")
-        if _LOGGED_EVENT.search(text):
+        first = _LOGGED_EVENT.search(text)
+        prefix = text[: first.start()].rpartition("\n")[2] if first else ""
+        if any(map(str.isalpha, prefix)) and '{"' not in prefix:
             return logged_values(text, _LOGGED_EVENT)
     return values(content)
 

@@ -34,13 +34,24 @@ def logged(prefix, written=json.dumps):
         [EVENTS],
         EVENTS,
         [json.dumps(EVENTS)],
+        [f"```json\n{json.dumps(EVENTS)}\n```"],
         [{"totalCount": 10, "events": EVENTS}],
         [logged("26/03/02 02:00:00 INFO ConsoleTransport:")],
         [logged("[2026-03-02T02:00:00.1+0000] {console.py:29} INFO -")],
         [logged("INFO ConsoleTransport:", lambda event: json.dumps(event, indent=2))],
         [logged("INFO ConsoleTransport:", lambda e: "\r\n".join(textwrap.wrap(json.dumps(e), 61)))],
     ],
-    ids=["lines", "files", "array", "Marquez", "Spark", "Airflow", "pretty log", "wrapped log"],
+    ids=[
+        "lines",
+        "files",
+        "array",
+        "fenced",
+        "Marquez",
+        "Spark",
+        "Airflow",
+        "pretty log",
+        "wrapped log",
+    ],
 )
 def test_every_container_gives_the_same_tree(files):
     history = read(*files)
