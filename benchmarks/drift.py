@@ -150,8 +150,8 @@ def speed(otava_jobs: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("part", nargs="?", choices=["accuracy", "speed"])
-    parser.add_argument("--seed", type=int, default=4711)
-    parser.add_argument("--histories", type=int, default=1400)
+    parser.add_argument("--seed", type=int, default=8128)
+    parser.add_argument("--histories", type=int, default=2800)
     parser.add_argument("--otava-jobs", type=int, default=JOBS)
     options = parser.parse_args()
     if options.part != "speed":

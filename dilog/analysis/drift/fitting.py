@@ -152,7 +152,7 @@ def _runs_per_day(at: Whole, lengths: Whole) -> Floats:
 _FIGURES: dict[str, pl.DataType] = {
     "series": pl.UInt32(),
     **dict.fromkeys((*PLACES, "direction", "unsettled_runs", "part", "effects"), pl.Int64()),
-    **dict.fromkeys(("grew", "is_sudden", "entangled", "has_ended"), pl.Boolean()),
+    **dict.fromkeys(("grew", "is_sudden", "entangled", "is_doubtful"), pl.Boolean()),
     **dict.fromkeys(("change", "margin", "before", "after", "noise", "least"), pl.Float64()),
     **dict.fromkeys(("volume_change", "unsettled_rise", "fixed_share"), pl.Float64()),
     "runs_per_day": pl.Float64(),

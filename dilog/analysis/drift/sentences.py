@@ -73,7 +73,7 @@ def sentence(row: Row) -> str:
     if verdict == "stable" and abs(row["change_pct"]) >= 100 * expm1(row["least"]):
         return (
             f"No clear drift: the latest runs differ by {row['change_pct']:+.0f}%, at about "
-            f"{after}, but noise could explain that."
+            f"{after}, but that may be noise or a spell."
         )
     if verdict == "stable":
         return f"Stable at about {after}" + (" for today's volume." if noun else ".")
@@ -117,8 +117,8 @@ def note(row: Row) -> str | None:
         notes.append(f"{counted(row['slowed_with'], 'other job')} slowed at the same time.")
     if row["verdict"] == "stable" and row["spell_end"]:
         notes.append(f"A slow spell ended on {day(row['spell_end'])}.")
-    if row["has_ended"]:
-        notes.append("It changed for a while, but the latest runs are back at the old level.")
+    if row["is_doubtful"]:
+        notes.append("Some recent runs suggest a change, but the others do not bear it out.")
     if row["is_slow_lately"]:
         notes.append(f"The last {row['unsettled_runs']} runs were slow: too soon to call it drift.")
     if row["is_pooled"]:

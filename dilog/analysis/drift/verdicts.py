@@ -57,8 +57,8 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     ordinary = panel.calendar.ordinary(steps)
     settled = _last_settled(steps, ordinary)
     direction, base, now = _direction(level, ordinary, settled, least)
-    has_ended = _has_ended(fit, level, direction, base)
-    drifted = (direction != 0) & ~has_ended
+    is_doubtful = _is_doubtful(fit, level, direction, base, least)
+    drifted = (direction != 0) & ~is_doubtful
     # A clear change that is too small to count is still worth a remark.
     bar = np.where(drifted, least, least / 3)
     leaning, base, now = _direction(level, ordinary, settled, bar)
@@ -85,7 +85,7 @@ def judge(panel: Panel, fit: Fit, least: Floats, per_day: Floats) -> tuple[Colum
     shown = np.stack([table.any(1) for table in fit.terms.effects.tables], axis=1)
     return {
         "direction": direction * drifted,
-        "has_ended": has_ended,
+        "is_doubtful": is_doubtful,
         "grew": grew,
         "since": onset,
         "slight_since": np.where(is_slight, since, -1),
@@ -175,16 +175,20 @@ def _direction(
     return direction, base, np.where(gaps[0] <= gaps[1], settled, last)
 
 
-def _has_ended(fit: Fit, level: _Level, direction: Whole, base: Whole) -> Flags:
-    """Whether the latest runs fit the old level clearly better, though too few to form a step."""
+def _is_doubtful(fit: Fit, level: _Level, direction: Whole, base: Whole, least: Floats) -> Flags:
+    """Whether the latest runs speak against the fitted change, though too few to reshape it."""
     latest = slice(-1, -2 * SETTLED_RUNS, -1)
     residuals, weight = fit.solution.residuals[:, latest], fit.problem.weight[:, latest]
     away = level.values[:, latest] - pick(level.values, base)[:, None]
     evidence = np.cumsum((residuals**2 - (residuals + away) ** 2) * weight**2, axis=1)
     persistence = (1 + level.correlation) / (1 - level.correlation)
-    bar = _SURE**2 * level.noise**2 * persistence
-    has_ended: Flags = (evidence[:, 3:].max(1) > bar) & (direction != 0)
-    return has_ended
+    is_back = evidence[:, 3:].max(1) > _Z**2 * level.noise**2 * persistence
+    away, residuals = away * direction[:, None], residuals * direction[:, None]
+    is_receding = away[:, 0] < away.max(1) / 2
+    # A few extreme runs at the end can bend a ramp up, but not move the median.
+    is_thin = np.median((away + residuals)[:, :-2], axis=1) < least / 2
+    is_doubtful: Flags = (is_back | is_receding | is_thin) & (direction != 0)
+    return is_doubtful
 
 
 def _onset(

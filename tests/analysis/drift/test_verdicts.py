@@ -97,6 +97,8 @@ def test_runs_without_a_volume_are_left_out_and_counted():
         (step_at(20, 2) / step_at(35, 2) * step_at(100), "slower", ""),
         (step_at(40) * step_at(90), "slower", "slower again on 31 May 2026"),
         (step_at(60, 0.6), "faster", ""),
+        (np.append(np.ones(N - 4), [3, 1.7, 4, 6]), "stable", ""),
+        (step_at(80, 3) / step_at(110, 2.5), "stable", ""),
     ],
 )
 def test_the_verdict_is_about_how_the_job_runs_now(factor, verdict, remark):
