@@ -32,4 +32,4 @@ ui.lead(
     f" {ui.period_text()}, newest first.",
 )
 run_views.log_lines(lines, ["job", "step"])
-ui.download(history.logs(level=level, lazy=True), "logs")
+ui.downloads(history.logs(level=level, lazy=True), "logs")

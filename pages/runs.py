@@ -38,4 +38,4 @@ else:
     ui.note("The box holds half of a job's runs. Its line is the median, the diamond the mean.")
     ui.chart(charts.step_time(jobs.rows), "The spread of each job's summed step time")
     ui.pages(jobs)
-ui.download(ordered(history.runs(steps=steps, lazy=True), sort), "runs")
+ui.downloads(ordered(history.runs(steps=steps, lazy=True), sort), "runs")

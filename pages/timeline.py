@@ -1,11 +1,13 @@
 """Everything that ran in a window of time."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import streamlit as st
 
 from dilog import charts, ui
 from dilog.model.moments import moment, span
+from dilog.model.schema import happened_at
 from dilog.model.words import counted
 
 LENGTHS = {"1h": "1 hour", "6h": "6 hours", "24h": "24 hours", "3d": "3 days", "7d": "7 days"}
@@ -31,10 +33,12 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
 history = history.filter(since=end - length, until=end)
 lanes = history.timeline(page=ui.page_number())
 if not lanes.jobs.total:
-    ui.empty(
-        "Nothing ran in this window.",
-        ui.link("Go to the newest runs", ui.url("timeline", until=None)),
-    )
+    any_time = history.with_filters(replace(history.filters, since=None, until=None))
+    newest = any_time.runs(lazy=True).select(happened_at).drop_nulls().head(1).collect()
+    if newest.is_empty():
+        ui.empty("No runs match.")
+    around = ui.here(to=(newest.item() + length / 4).isoformat(), page=None)
+    ui.empty("Nothing ran in this window.", ui.link("Go to the newest run", around))
 
 peak = max(history.concurrency()["peak"], default=0)
 ui.lead(

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Self
 
 import polars as pl
 
 from dilog.analysis import facets as faceted
 from dilog.analysis import job_profile, periods, recent_lines, timeline
 from dilog.analysis.paging import Page, page_of
-from dilog.analysis.search import Filters, find_run, newest_first, select_runs
+from dilog.analysis.search import Filters, newest_first, select_runs
 from dilog.analysis.totals import as_jobs
 from dilog.history.runs import RunQuestions
 from dilog.model.display import workspace_text
 from dilog.model.schema import JOB, happened_at
+
+_MOST_FOUND = 100
 
 
 @dataclass(frozen=True)
@@ -134,18 +137,32 @@ class BrowsingQuestions(RunQuestions):
         known = self._once("jobs", lambda: as_jobs(self.table).select(JOB).unique().collect())
         return known.filter(job=name).sort(JOB)
 
-    def family(
+    def find_runs(
         self, run_id: str, workspace: str | None = None, scope: str | None = None
     ) -> pl.DataFrame:
-        """The whole run that a run or step belongs to, in tree order, whatever the filters."""
+        """Each run or step with this id, or else with one that starts so, whatever the filters."""
         place = {"workspace": workspace, "scope": scope}
         runs = self.table.filter(True, **{name: value for name, value in place.items() if value})
-        own = runs.filter(run_id=run_id).select("system", "scope", "root_run_id").collect()
-        if own.height != 1:
-            own = find_run(runs, run_id).select(own.columns)
-        return find_run(
-            self.table.filter(**own.row(0, named=True)).collect().lazy(), own["root_run_id"][0]
-        )
+        found = runs.filter(run_id=run_id).collect()
+        if found.is_empty() and run_id:
+            is_begun = pl.col("run_id").str.to_lowercase().str.starts_with(run_id.lower())
+            found = runs.filter(is_begun).head(_MOST_FOUND).collect()
+        return found
+
+    def around(self, run: pl.DataFrame) -> Self:
+        """A view in which the id of the first row means that run, where ids are only counters."""
+        system, scope, workspace = run.select("system", "scope", "workspace").row(0)
+        view = self
+        if scope:
+
+            def narrowed() -> Self:
+                own = self._fresh()
+                runs = self.tables.runs.filter(system=system, scope=scope)
+                own.tables = replace(self.tables, runs=runs)
+                return own
+
+            view = self._once(("scope", system, scope), narrowed)
+        return view.with_filters(Filters()).filter(system=system, workspace=workspace)
 
     def neighbours(self, run: pl.DataFrame) -> dict[str, str]:
         """The ids of the runs next to the first row: of the same job, and its reruns."""

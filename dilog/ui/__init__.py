@@ -41,7 +41,7 @@ shown as a plain message.
 from dilog.ui.filters import history, period_text, timezone, when
 from dilog.ui.links import here, job_url, param, run_url, url
 from dilog.ui.plots import Figure, Trend, chart, figures, rounded, with_links
-from dilog.ui.tables import download, page_number, pages, table
+from dilog.ui.tables import downloads, page_number, pages, table
 from dilog.ui.text import (
     Html,
     badge,
@@ -70,7 +70,7 @@ __all__ = [
     "chart",
     "choice",
     "code",
-    "download",
+    "downloads",
     "empty",
     "fields",
     "figures",

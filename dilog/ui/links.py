@@ -1,5 +1,6 @@
 """The URL holds all that a visitor has chosen, so a pasted link shows a colleague the same view."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 from urllib.parse import urlencode
@@ -11,6 +12,8 @@ CARRIED = ("since", "until", "system", "workspace", "environment", "job", "tz")
 
 Row = Mapping[str, Any]
 Value = str | int | Sequence[str] | None
+
+_UUID = re.compile(r"[0-9a-f-]{36}")
 
 PAGE = "page-name"
 """The key under which the frame keeps the name of the page being drawn."""
@@ -51,6 +54,8 @@ class Links:
     def run(self, row: Row, column: str = "run_id") -> str:
         """The run or step whose id is in `column`."""
         place = {"in": row.get("workspace"), "scope": row.get("scope") or None}
+        if "scope" not in row and not _UUID.fullmatch(row[column] or ""):
+            place["of"] = row.get("job")  # Airflow gives all runs of one night the same id
         return self.page("run", id=row[column], **place)
 
     def subject(self, row: Row) -> str | None:

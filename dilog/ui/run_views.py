@@ -152,8 +152,7 @@ def details(run: pl.DataFrame, told_error: str | None) -> None:
 def logs(history: History, run: pl.DataFrame) -> None:
     """The log lines of a run or step, and of the steps below it."""
     row = run.row(0, named=True)
-    own = history.filter(system=row["system"], workspace=row["workspace"])
-    lines = own.logs(row["run_id"])
+    lines = history.logs(row["run_id"])
     ui.heading("Log lines" if row["step"] is None else "Log lines of this step")
     if lines.is_empty():
         ui.note("It has none: its format has no log lines, or they were purged.")
@@ -169,7 +168,7 @@ def logs(history: History, run: pl.DataFrame) -> None:
         ui.note("No lines match.")
         return
     log_lines(page_of(lines, None, ui.page_number(), 50), ["step"] if row["step"] is None else [])
-    ui.download(lines, "logs")
+    ui.downloads(lines, "logs")
 
 
 def log_lines(lines: Page, places: Sequence[str]) -> None:

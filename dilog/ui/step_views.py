@@ -16,7 +16,7 @@ _COLUMNS = ("name", "item", "attempt", "status", "duration_s", "rows_written", "
 
 
 def tree(family: pl.DataFrame, chosen: str) -> None:
-    """Show the steps of `History.family`, open at the page that has the `chosen` one."""
+    """Show the steps of `History.run`, open at the page that has the `chosen` one."""
     placed = spans(family.lazy(), ui.history(filtered=False).now).collect()
     start, end = placed.select(pl.col("from_at").min(), pl.col("to_at").max()).row(0)
     seconds = (end - start).total_seconds() if start and end else 0

@@ -87,10 +87,10 @@ def table(
         return
     show_page(page, layout)
     if download:
-        _download(ordered(rows.lazy(), layout.sort(schema)), download)
+        downloads(ordered(rows.lazy(), layout.sort(schema)), download)
 
 
-def download(rows: Frame, name: str) -> None:
+def downloads(rows: Frame, name: str) -> None:
     """Offer all rows as a file, which is made only when asked for."""
 
     def content(kind: str) -> bytes:
@@ -107,9 +107,6 @@ def download(rows: Frame, name: str) -> None:
                 type="tertiary",
                 icon=":material/download:",
             )
-
-
-_download = download
 
 
 def show_page(page: Page, layout: Layout) -> None:

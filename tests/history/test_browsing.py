@@ -172,7 +172,20 @@ def test_a_called_job_has_runs_and_steps_of_its_own():
         ("copy", 0.75),
         ("merge", 0.25),
     ]
-    assert history.family("merge")["run_id"][0] == "master"
+
+
+def test_runs_that_share_a_counter_are_told_apart_by_their_scope():
+    history = history_of(
+        [
+            run("7", 0, name="orders", scope="a"),
+            run("7", 1, name="stock", scope="b"),
+            run("8", 1, name="copy", scope="b", parent_run_id="7"),
+        ]
+    )
+    assert history.find_runs("7")["job"].to_list() == ["orders", "stock"]
+    stock = history.find_runs("7", scope="b")
+    assert history.around(stock).run("7")["name"].to_list() == ["stock", "copy"]
+    assert history.find_runs("").is_empty()
 
 
 def test_a_run_knows_the_runs_next_to_it():

@@ -8,8 +8,9 @@ from tests.support import missing
 from tests.ui.browser import Visitor, chromium, chromium_path, dashboard
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: while Playwright runs, no other test can start an event loop."""
     if not chromium_path():
         missing("chromium")
     with chromium() as launched:
@@ -17,7 +18,7 @@ def browser():
 
 
 @pytest.fixture(scope="session")
-def demo_url(browser, tmp_path_factory):
+def demo_url(tmp_path_factory):
     with dashboard("--demo", folder=tmp_path_factory.mktemp("demo")) as server:
         yield server.url
 

@@ -100,3 +100,15 @@ def test_a_run_of_2000_steps_opens_at_the_step_that_failed(demo, tmp_path):
         "https://adf.azure.com/en/monitoring/pipelineruns/run-4-0?factory=%2Fsub"
     )
     assert_tidy(demo)
+
+
+def test_runs_that_share_an_id_each_open_their_own_page(demo, tmp_path):
+    (tmp_path / "runs.csv").write_text(
+        "job,run_id,status,started_at,ended_at\n"
+        "orders,nightly,succeeded,2026-03-02T02:00:00Z,2026-03-02T02:05:00Z\n"
+        "stock,nightly,failed,2026-03-02T03:00:00Z,2026-03-02T03:05:00Z\n"
+    )
+    demo.open("sources").drop(tmp_path / "runs.csv").menu("Overview").click("stock failed")
+    assert demo.main.locator("h1").inner_text().startswith("stock")
+    demo.menu("Runs").click("2026-03-02 02:00:00")
+    assert demo.main.locator("h1").inner_text().startswith("orders")

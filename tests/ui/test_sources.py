@@ -65,6 +65,9 @@ def test_from_first_use_to_a_store_that_keeps_itself_current(serve, visit, tmp_p
     url = serve()
     visitor = visit(url).open("runs")
     assert "No runs yet" in visitor.text
+    visitor.click(visitor.main.get_by_role("button", name="Show the sample data"))
+    assert "load-sales" in visitor.text
+    visitor.click(visitor.page.get_by_role("button", name="Close the sample"))
 
     (tmp_path / "notes.txt").write_text("Remember the milk.\n")
     assert "What was not read" in visitor.drop(tmp_path / "notes.txt").text
