@@ -1,6 +1,7 @@
 """What is late, incomplete or in need of attention."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
@@ -60,9 +61,11 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
         """A row per target table: when it was last loaded, and by what. Stale ones come first."""
 
         def judge() -> pl.DataFrame:
-            tables = freshness.last_loads(self.table, self.now)
+            with ThreadPoolExecutor(1) as pool:  # learning schedules leaves a core idle at times
+                loading = pool.submit(freshness.last_loads, self.table, self.now)
+                sources, tables = self._timeliness().sources, loading.result()
             tables = tables.with_columns(self._expectations().of_tables(tables))
-            return freshness.freshness(tables, self._timeliness().sources)
+            return freshness.freshness(tables, sources)
 
         found = self._once("freshness", judge).with_columns(target="table")
         return self._shown(found).drop("target")

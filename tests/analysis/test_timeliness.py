@@ -119,6 +119,12 @@ def test_one_quiet_workspace_leaves_the_others_watched():
     assert found.select("kind", "workspace").rows() == [("no data", "dev"), ("overdue", "prod")]
 
 
+def test_an_announced_next_run_is_shown_even_when_the_source_is_quiet():
+    rows = [run("job", NOW - 30 * DAY, next_scheduled_at=NOW + DAY)]
+    job = standing(watched(rows, alive=False))
+    assert (job["verdict"], job["next_expected_at"]) == ("cannot tell", NOW + DAY)
+
+
 def test_a_weekend_is_not_silence():
     monday = datetime(2026, 7, 13, 1, tzinfo=UTC)
     times = starts(end=monday, on=lambda day: day.weekday() < 5)

@@ -1,5 +1,7 @@
 """Every load beside what is usual for it: its volume, the rows it lost and its null values."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import polars as pl
 
@@ -157,14 +159,16 @@ def _with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
 def _weeks_before(rows: pl.DataFrame) -> list[pl.Series]:
     """For each of the last weeks, the position of the series' load at about the same time."""
     places = rows.select(place("t")).to_series().to_numpy()
-    found = []
-    for week in range(1, _WEEKS + 1):
+
+    def twins(week: int) -> pl.Series:
         wanted = places - week * 7 * DAY
         after = np.searchsorted(places, wanted)
         nearest = after - ((after > 0) & (wanted - places[after - 1] < places[after] - wanted))
-        twin = pl.Series(nearest)
-        found.append(twin.set(pl.Series(np.abs(places[nearest] - wanted) > _SAME_TIME), None))
-    return found
+        is_far = np.abs(places[nearest] - wanted) > _SAME_TIME
+        return pl.Series(nearest).set(pl.Series(is_far), None)
+
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(twins, range(1, _WEEKS + 1)))
 
 
 def _median(values: pl.Series, weeks: list[pl.Series]) -> pl.Series:

@@ -48,7 +48,7 @@ class Timeliness:
         )
         is_scheduled, absent_since = pl.col("is_scheduled"), pl.col("absent_since")
         announced = pl.when(pl.col("announced") > self.now).then("announced")
-        is_expected = ~_verdict.is_in([verdicts.RETIRED, CANNOT_TELL])
+        is_expected = is_scheduled & ~_verdict.is_in([verdicts.RETIRED, CANNOT_TELL])
         return (
             self.roster.jobs.join(counts, on="id", how="left")
             .select(
@@ -60,8 +60,8 @@ class Timeliness:
                 .then(_verdict),
                 schedule=pl.when(is_scheduled).then("schedule"),
                 last_run_at=instant(pl.col("last_t")),
-                next_expected_at=pl.when(is_expected).then(
-                    instant(pl.coalesce(pl.when(is_scheduled).then("next_due"), announced))
+                next_expected_at=instant(
+                    pl.coalesce(pl.when(is_expected).then("next_due"), announced)
                 ),
                 due_at=pl.when(_verdict == OVERDUE).then(instant(absent_since)),
                 overdue_s=pl.when(_verdict == OVERDUE).then(self.now - absent_since),
