@@ -3,6 +3,8 @@
 Oracle's type names for the last two are not confirmed, so an event is told by how its type ends.
 """
 
+import re
+
 import polars as pl
 
 from dilog.model.status import STATUS, is_finished
@@ -13,11 +15,18 @@ from dilog.readers.values import checked, filled, instant, status, text_map, tex
 TYPE_START = "com.oraclecloud.dataintegration."
 OVERRAN = "it ran longer than its expected duration"
 
+_EDGE, _OVERRUN, _EDIT = r"\.(begin|end)$", "(?i)exceed|duration", "(?i)delete|update"
 _DETAILS = texts(
     *("taskRunKey", "workspaceId", "applicationKey", "taskKey", "taskName"),
     *("taskStatus", "TaskStatus"),
 )
 _type, _event, _time = pl.col("eventType"), pl.col("event"), pl.col("observed_at")
+
+
+def tells_of_a_run(event_type: str) -> bool:
+    """Whether an event of this type is read, if it names a task run."""
+    is_known = re.search(_EDGE, event_type) or re.search(_OVERRUN, event_type)
+    return bool(event_type.startswith(TYPE_START) and is_known and not re.search(_EDIT, event_type))
 
 
 def _recognises(record: Record) -> bool:
@@ -30,11 +39,11 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     records = records.with_columns(
         run_id=filled(pl.col("taskRunKey")),
         observed_at=instant(pl.col("eventTime")),
-        event=pl.when(~is_about_a_run | _type.str.contains("(?i)delete|update"))
+        event=pl.when(~is_about_a_run | _type.str.contains(_EDIT))
         .then(None)
-        .when(_type.str.contains("(?i)exceed|duration"))
+        .when(_type.str.contains(_OVERRUN))
         .then(pl.lit("overrun"))
-        .otherwise(_type.str.extract(r"\.(begin|end)$")),
+        .otherwise(_type.str.extract(_EDGE)),
     )
     events, rejected = checked(
         records.drop_nulls("event"),

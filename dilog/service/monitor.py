@@ -138,8 +138,8 @@ class Monitor:
         """The lines of a run and its steps, oldest first. They may arrive before the run does."""
         lines = self._history.tables.lines
         if (self._jobs["run_id"] == run_id).any():
-            run = self.execution(run_id, place).row(0, named=True)
-            family = self._table.filter(**{name: run[name] for name in _ROOT})
+            run = self.execution(run_id, place).select(_ROOT)
+            family = self._table.filter(**run.row(0, named=True))
             tree = find_run(family.lazy(), run_id)
             own = lines.filter(pl.col("run_id").is_in(tree["run_id"].implode()))
             own = own.join(tree.lazy(), on=KEY, how="semi")

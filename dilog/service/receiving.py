@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from dilog.model.errors import NothingThereError
 from dilog.model.moments import moment
+from dilog.model.schema import KEY
 from dilog.readers import oci_task_events, schedules
 from dilog.readers.syntax import dumped
 from dilog.service import shapes
@@ -68,7 +69,7 @@ async def post_oci_event(request: Request, event: OciEvent) -> Taken:
     if event.event_type in _OBJECT_EVENTS:
         return await run_in_threadpool(_loaded, request, event)
     has_run = event.data.additional_details.task_run_key is not None
-    is_ours = event.event_type.startswith(oci_task_events.TYPE_START)
+    is_ours = oci_task_events.tells_of_a_run(event.event_type)
     if is_ours and not has_run and "taskrun" in event.event_type.lower():
         raise RefusalError(422, "data.additionalDetails.taskRunKey", "a task event needs it")
     if is_ours and has_run:
@@ -83,7 +84,9 @@ def put_schedule(request: Request, schedule: Schedule) -> Document:
     last = monitor.last_execution(schedule.workflow_id, schedule)
     now = datetime.now(UTC)
     next_at = moment(schedule.next_schedule, now)
-    message = Message.of(dumped(schedules.announcement(last.row(0, named=True), next_at, now)))
+    message = Message.of(
+        dumped(schedules.announcement(last.select(KEY).row(0, named=True), next_at, now))
+    )
     request.app.state.committer.submit(message).result()
     request.app.state.monitors.note_write()
     _require_read(message)

@@ -129,6 +129,9 @@ def test_unreadable_messages_are_kept_masked_and_reported_and_block_nothing(brok
     assert "hunter2" not in kept.path.read_text() + result.stderr
     reported = dilog.Store().history().problems().filter(file=str(kept.path))
     assert reported["line"].to_list() == [1, 2, 3, 4, 5, 6]
+    mended = kept.path.read_text().replace("runn", 'running\\"}', 1)
+    dilog.Store().load(dilog.Upload("mended.jsonl", mended.encode()))
+    assert dilog.Store().history().run("cut")["status"].item() == "running"
 
 
 def test_nothing_is_acknowledged_when_the_store_fails(broker, queues, monkeypatch):

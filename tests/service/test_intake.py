@@ -115,8 +115,8 @@ def test_oci_task_events_follow_a_run(api):
     assert after(task_event("createtaskrun.end", 9, taskStatus="ERROR")) == ("failed", 540, note)
     keyless = api.post("/events/oci", json=task_event("createtaskrun.end", 9, None))
     assert fault(keyless) == (422, "data.additionalDetails.taskRunKey")
-    other = api.post("/events/oci", json=task_event("createworkspace.end", 9, None))
-    assert answer(other) == {"stored": 0, "ignored": 1}
+    for other in (task_event("createworkspace.end", 9, None), task_event("deletetaskrun.end", 9)):
+        assert answer(api.post("/events/oci", json=other)) == {"stored": 0, "ignored": 1}
 
 
 def test_a_task_event_yields_to_what_the_logs_say():
