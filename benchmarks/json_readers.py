@@ -76,35 +76,32 @@ def write(name: str, records: int, files: int, folder: Path) -> None:
         (folder / f"{number:05}.json").write_bytes(b"\n".join(lines) + b"\n")
 
 
-def sql_type(dtype) -> str:
-    """DuckDB's names ignore case, so of several spellings it gets the first in lower case."""
-    if isinstance(dtype, pl.Struct):
-        fields = (f'"{name}" {inner}' for name, inner in sql_fields(dtype.to_schema()).items())
-        return f"STRUCT({', '.join(fields)})"
+def structure(dtype):
+    """A shape for `from_json`. Of several spellings it has camelCase: the files have no other."""
     if isinstance(dtype, pl.List):
-        return f"{sql_type(dtype.inner)}[]"
-    return f"MAP(VARCHAR, {sql_type(dtype.value)})" if isinstance(dtype, pl.Map) else "VARCHAR"
-
-
-def sql_fields(fields) -> dict[str, str]:
-    """Only camelCase, where a reader has several spellings: the files have no other."""
-    spellings: dict[str, list[str]] = {}
+        return [structure(dtype.inner)]
+    if not isinstance(dtype, pl.Struct):
+        return "JSON" if isinstance(dtype, pl.Map) else "VARCHAR"
+    fields, spellings = dtype.to_schema(), {}
     for name in fields:
         spellings.setdefault(re.sub("[-_]", "", name.lower()), []).append(name)
     names = (min(same, key=lambda n: (len(n), n[0].isupper())) for same in spellings.values())
-    return {name: sql_type(fields[name]) for name in names}
+    return {name: structure(fields[name]) for name in names}
 
 
 def with_duckdb(name: str, folder: Path) -> None:
-    columns = sql_fields(KNOWN[name].fields)
-    if envelope := ENVELOPES.get(name):
-        columns = {envelope: sql_type(pl.List(pl.Struct(KNOWN[name].fields)))}
-    # DuckDB takes a buffer of twice this size for every file: its default is slow on small ones.
-    source = "read_json(?, columns = ?, format = 'nd', maximum_object_size = 131072)"
+    """`read_json` takes milliseconds to set up for each file, so the text is decoded apart."""
+    shape = structure(pl.Struct(KNOWN[name].fields))
+    shape = {ENVELOPES[name]: [shape]} if name in ENVELOPES else shape
+    files = folder / "*.json"
+    if (folder / "00000.json").read_bytes().count(b"\n") == 1:
+        source = f"(SELECT content AS json FROM read_text('{files}'))"
+    else:
+        source = f"read_ndjson_objects('{files}')"
+    decoded = f"from_json(json, '{orjson.dumps(shape).decode()}')"
     with duckdb.connect() as database:
         database.execute("SET enable_progress_bar = false")
-        query = f"CREATE TABLE records AS SELECT * FROM {source}"
-        database.execute(query, [str(folder / "*.json"), columns])
+        database.execute(f"CREATE TABLE records AS SELECT {decoded} FROM {source}")
 
 
 def with_readers(folder: Path) -> None:
