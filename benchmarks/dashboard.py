@@ -89,28 +89,28 @@ def memory_mb(server) -> float:
     return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1000
 
 
-def walks(visitor: Visitor) -> tuple[dict[str, float], dict[str, float]]:
-    """The first walk, and the median of the later ones."""
-    first, *later = (tour(visitor) for _ in range(1 + REPEATS))
-    return first, {name: statistics.median(walk[name] for walk in later) for name in first}
+def medians(walks: list[dict[str, float]]) -> dict[str, float]:
+    return {name: statistics.median(walk[name] for walk in walks) for name in walks[0]}
 
 
 def main() -> None:
     store, folder = large_store(), scratch("dashboard")
-    with chromium() as browser:
-        with dashboard("--demo", folder=folder) as server:
-            visitor = Visitor(browser, server.url).open()
-            _, demo = walks(visitor)
-            visitor.context.close()
-        with dashboard("--store", store, folder=folder) as server:
-            started = time.perf_counter()
-            visitor = Visitor(browser, server.url).open()
-            opening = visitor.drawn_at - started
-            first, large = walks(visitor)
-            alone = memory_mb(server)
-            for _ in range(VISITORS - 1):
-                Visitor(browser, server.url).open().menu("Runs")
-            together = memory_mb(server)
+    with (
+        chromium() as browser,
+        dashboard("--demo", folder=folder) as small,
+        dashboard("--store", store, folder=folder) as server,
+    ):
+        of_demo = Visitor(browser, small.url).open()
+        started = time.perf_counter()
+        of_store = Visitor(browser, server.url).open()
+        opening = of_store.drawn_at - started
+        # In turns, so that whatever else the machine does falls on both.
+        (_, first), *later = [(tour(of_demo), tour(of_store)) for _ in range(1 + REPEATS)]
+        demo, large = map(medians, zip(*later, strict=True))
+        alone = memory_mb(server)
+        for _ in range(VISITORS - 1):
+            Visitor(browser, server.url).open().menu("Runs")
+        together = memory_mb(server)
     print_table(
         ["Click", "Demo", "1 million runs", "Ratio", "First time"],
         [

@@ -151,18 +151,18 @@ class BrowsingQuestions(RunQuestions):
 
     def around(self, run: pl.DataFrame) -> Self:
         """A view in which the id of the first row means that run, where ids are only counters."""
-        system, scope, workspace = run.select("system", "scope", "workspace").row(0)
-        view = self
-        if scope:
+        row, view = run.row(0, named=True), self.with_filters(Filters())
+        ids = {row["run_id"], row["root_run_id"]}
+        if self.table.select(pl.col("run_id").is_in(ids).sum()).collect().item() == len(ids):
+            return view
 
-            def narrowed() -> Self:
-                own = self._fresh()
-                runs = self.tables.runs.filter(system=system, scope=scope)
-                own.tables = replace(self.tables, runs=runs)
-                return own
+        def narrowed() -> Self:
+            own = view._fresh()
+            runs = self.tables.runs.filter(system=row["system"], scope=row["scope"])
+            own.tables = replace(self.tables, runs=runs)
+            return own
 
-            view = self._once(("scope", system, scope), narrowed)
-        return view.with_filters(Filters()).filter(system=system, workspace=workspace)
+        return self._once(("scope", row["system"], row["scope"]), narrowed)
 
     def neighbours(self, run: pl.DataFrame) -> dict[str, str]:
         """The ids of the runs next to the first row: of the same job, and its reruns."""

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote_plus
 
 import streamlit as st
 
@@ -34,6 +35,11 @@ def carried() -> dict[str, list[str]]:
     return {name: values for name in CARRIED if (values := params(name))}
 
 
+@lru_cache(maxsize=10_000)
+def _pair(name: str, value: str | int) -> str:
+    return f"{quote_plus(name)}={quote_plus(str(value))}"
+
+
 class Links:
     """Builds links that keep the filters. One of these serves all rows of a table or chart."""
 
@@ -42,8 +48,11 @@ class Links:
 
     def page(self, page: str, /, **changes: Value) -> str:
         """A page. None drops a parameter."""
-        given = {name: v for name, v in {**self._carried, **changes}.items() if v is not None}
-        query = urlencode(given, doseq=True)
+        query = "&".join(
+            _pair(name, value)
+            for name, values in {**self._carried, **changes}.items()
+            for value in ([values] if isinstance(values, str | int) else values or ())
+        )
         return f"./{'' if page == 'overview' else page}{'?' if query else ''}{query}"
 
     def job(self, row: Row, **changes: Value) -> str:

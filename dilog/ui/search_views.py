@@ -47,10 +47,11 @@ def _seconds(typed: str | None) -> float | None:
 
 def facets(counts: Mapping[str, pl.DataFrame]) -> None:
     """Each facet's commonest values with their counts. A click chooses one, or lets it go."""
+    # A facet with one value offers no choice, but the status is worth knowing even then.
     rows = {
         label(name): _values(name, values)
         for name, values in counts.items()
-        if values.height > 1 or params(name)
+        if values.height > (name != "status") or params(name)
     }
     if rows:
         ui.fields(rows)
