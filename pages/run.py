@@ -21,10 +21,10 @@ if chosen.height > 1:
 history, root = history.around(chosen), chosen["root_run_id"][0]
 tree = history.run(root)
 run_views.heading(history, tree.head(1))
-run_views.outcome(tree)
+run_views.outcome(history, tree)
 if tree.height > 1:
     step_views.tree(tree, chosen["run_id"][0])
 if chosen["depth"][0] == 0:
     drift_views.run_findings(history, root)
-run_views.details(chosen, tree["error_message"][0])
+run_views.details(chosen)
 run_views.logs(history, chosen)

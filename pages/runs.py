@@ -14,7 +14,7 @@ JOBS_DRAWN = 25
 
 ui.title("Runs")
 history, steps = search_views.controls(ui.history())
-layout = Layout([*COLUMNS, "rows_written", "error_message"])
+layout = Layout([*COLUMNS, *([] if steps else ["rows_written"]), "error_message"])
 sort = layout.sort(history.table.collect_schema())
 found = history.search(facets=search_views.FACETS, steps=steps, sort=sort, page=layout.page())
 search_views.facets(found.facets)

@@ -155,14 +155,9 @@ class BrowsingQuestions(RunQuestions):
         ids = {row["run_id"], row["root_run_id"]}
         if self.table.select(pl.col("run_id").is_in(ids).sum()).collect().item() == len(ids):
             return view
-
-        def narrowed() -> Self:
-            own = view._fresh()
-            runs = self.tables.runs.filter(system=row["system"], scope=row["scope"])
-            own.tables = replace(self.tables, runs=runs)
-            return own
-
-        return self._once(("scope", row["system"], row["scope"]), narrowed)
+        own, runs = view._fresh(), self.tables.runs.filter(system=row["system"], scope=row["scope"])
+        own.tables = replace(self.tables, runs=runs)
+        return self._once(("scope", row["system"], row["scope"]), lambda: own)
 
     def neighbours(self, run: pl.DataFrame) -> dict[str, str]:
         """The ids of the runs next to the first row: of the same job, and its reruns."""

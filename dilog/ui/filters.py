@@ -79,6 +79,11 @@ def period_text() -> str:
     return "in this period"
 
 
+def whole_history() -> dict[str, str | None]:
+    """The parameters of a link that leaves every filter behind."""
+    return {**dict.fromkeys(_NAMES), "since": ALL_TIME, "until": None}
+
+
 def ways_out() -> list[Part]:
     """Links that widen a view in which nothing matches."""
     ways: list[Part] = []

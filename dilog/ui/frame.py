@@ -12,6 +12,7 @@ from dilog.ui.links import CARRIED, PAGE, param, url
 from dilog.ui.served import served
 from dilog.ui.text import Html, tag
 
+_ANY_PERIOD = tuple(name for name in CARRIED if name not in ("since", "until"))
 _ASSETS = Path(__file__).parent / "assets"
 
 
@@ -27,10 +28,10 @@ PAGES = {
     "overview": Place(""),
     "runs": Place("What ran"),
     "job": Place("What ran"),
-    "timeline": Place("What ran", filters=("system", "environment", "workspace", "job", "tz")),
+    "timeline": Place("What ran", filters=_ANY_PERIOD),
     "logs": Place("What ran"),
     "failures": Place("How it went"),
-    "drift": Place("How it went"),
+    "drift": Place("How it went", filters=_ANY_PERIOD),
     "timeliness": Place("How it went"),
     "completeness": Place("How it went"),
     "consumption": Place("How it went"),

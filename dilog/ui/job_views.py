@@ -22,6 +22,9 @@ def all_jobs(history: History) -> None:
     jobs = Filters(search=words).apply(history.jobs().lazy()).collect()
     if jobs.is_empty():
         ui.empty("No jobs match.")
+    jobs = jobs.sort(
+        pl.col("last_status") != "failed", pl.col("job").str.to_lowercase(), maintain_order=True
+    )
     failing = jobs.filter(last_status="failed").height
     ui.lead(
         ui.strong(counted(jobs.height, "job")),

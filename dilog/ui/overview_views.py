@@ -90,13 +90,12 @@ def headline(periods: pl.DataFrame) -> None:
     def against(name: str, more_is: int = 0) -> tuple[str | None, ui.Trend]:
         if before is None or before[name] is None or now[name] is None:
             return None, None
+        earlier = _SPELLERS[name](before[name])
+        if earlier == value(name):
+            return "no change", None
         change = now[name] - before[name]
-        sign = "▲ from" if change > 0 else "▼ from"
-        trend: ui.Trend = "good" if change * more_is > 0 else "bad" if change * more_is else None
-        return (
-            f"{sign} {_SPELLERS[name](before[name])}" if change else "no change",
-            trend,
-        )
+        trend: ui.Trend = "good" if change * more_is > 0 else "bad" if more_is else None
+        return f"{'▲' if change > 0 else '▼'} from {earlier}", trend
 
     def value(name: str) -> str:
         return "" if now[name] is None else _SPELLERS[name](now[name])

@@ -15,6 +15,7 @@ from dilog.model.display import readable
 from dilog.model.schema import MAPS
 from dilog.model.words import counted, duration, label, size
 from dilog.oci_tasks import rerun_command
+from dilog.ui.filters import whole_history
 from dilog.ui.links import Row
 from dilog.ui.tables import Layout, show_page
 from dilog.ui.text import Html, Part, Tone, show, tag
@@ -67,12 +68,13 @@ def heading(history: History, run: pl.DataFrame) -> None:
     ui.note(*parts, *_studio_link(row))
 
 
-def outcome(tree: pl.DataFrame) -> None:
+def outcome(history: History, tree: pl.DataFrame) -> None:
     """How the run went: a sentence, its error, and its figures."""
     run = tree.row(0, named=True)
     ui.lead(*_sentence(run))
     if run["error_message"] or run["error_code"]:
         _error(run)
+        _cause_link(history, run)
     ui.figures(
         ui.Figure("Duration", duration(run["duration_s"])),
         ui.Figure("Step time", duration(run["work_s"]) if tree.height > 1 else ""),
@@ -114,8 +116,17 @@ def _error(run: Row) -> None:
     ui.notice(None if code in message else ui.strong(f"{code}  "), message, tone="bad")
 
 
-def details(run: pl.DataFrame, told_error: str | None) -> None:
-    """All that is known of a run or step, but for an error that the page has already told."""
+def _cause_link(history: History, run: Row) -> None:
+    failures = history.failures(each=True)
+    own = failures.filter(run_id=run["failed_run_id"] or run["run_id"], system=run["system"])
+    for cause in own["cause_id"].head(1):
+        if (count := (failures["cause_id"] == cause).sum()) > 1:
+            every = ui.url("failures", cause=cause, **whole_history())
+            ui.note(ui.link(f"All {count:,} failures with this cause", every))
+
+
+def details(run: pl.DataFrame) -> None:
+    """All that is known of a run or step."""
     row, text = run.row(0, named=True), readable(run, ui.timezone()).row(0, named=True)
     if row["step"] is None:
         show(tag("h2", "Details", id="details"))
@@ -128,7 +139,7 @@ def details(run: pl.DataFrame, told_error: str | None) -> None:
                 ui.link("Its history as a job", ui.job_url({**row, "job": row["name"]})),
             ]
         ui.note(*parts, *_studio_link(row))
-        if row["error_message"] not in (None, told_error):
+        if row["error_message"]:
             _error(row)
     facts: dict[str, Part] = {
         _LABELS.get(name, label(name)): text[name] + f" {ui.timezone()}" * name.endswith("_at")

@@ -18,9 +18,9 @@ from dilog.readers.tables import TABLE_FORMATS
 from dilog.reading import Source, as_source
 from dilog.sources.files import Upload
 from dilog.ui import access, text, visitor
-from dilog.ui.filters import ALL_TIME, when
+from dilog.ui.filters import when, whole_history
 from dilog.ui.freshness import ago
-from dilog.ui.links import CARRIED, param, url
+from dilog.ui.links import param, url
 from dilog.ui.plots import Figure, figures
 from dilog.ui.served import served
 from dilog.ui.tables import table
@@ -93,7 +93,7 @@ def own_files(history: History) -> None:
         return
     if history.extent().runs:
         with st.container(horizontal=True, vertical_alignment="center"):
-            whole = url("runs", **{**dict.fromkeys(CARRIED[:-1]), "since": ALL_TIME})
+            whole = url("runs", **whole_history())
             runs = link(f"See their {counted(history.extent().runs, 'run')}", whole)
             lead("The dashboard now shows your files. ", runs, ".")
             if st.button("Save to the store", icon=":material/save:"):

@@ -35,6 +35,7 @@ def test_why_last_nights_load_failed(demo):
     demo.click(failing.step)
     assert "Log lines of this step" in demo.text
     assert "ORA-00904" in demo.main.locator("table").last.inner_text()
+    assert "ORA-00904" in demo.click("failures with this cause").main.locator("h1").inner_text()
 
 
 def test_which_step_made_a_job_slower_and_since_when(demo):
