@@ -106,7 +106,12 @@ def with_duckdb(name: str, folder: Path) -> None:
 
 def with_readers(folder: Path) -> None:
     source = Source(str(folder))
-    deque(read_all(list(tasks(source.files(), source.options, keep_lines=False))), 0)
+    deque(
+        read_all(
+            list(tasks(((file, source.options) for file in source.files()), keep_lines=False))
+        ),
+        0,
+    )
 
 
 def cpu_seconds(call) -> float:

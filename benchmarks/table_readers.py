@@ -65,7 +65,10 @@ def write(name, records, files, folder):
 def with_dilog(folder):
     """To observations: typed, checked, masked and ready to fold."""
     source = Source(str(folder), Options(timezone="UTC"))
-    readings = [result.reading for result in read_all(list(tasks(source.files(), source.options)))]
+    readings = [
+        result.reading
+        for result in read_all(list(tasks((file, source.options) for file in source.files())))
+    ]
     assert not any(reading.problems.height for reading in readings), readings[0].problems
 
 

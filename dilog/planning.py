@@ -2,7 +2,6 @@
 
 import json
 import time
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
@@ -94,7 +93,7 @@ def plan(store: Snapshot, request: Request) -> Plan:
     sources = {listed.name: listed.source for listed in result.listed}
     options_of = cache(lambda owner: spelled(sources[owner].options))
     is_current = cache(lambda readers: readers == readers_of(set(json.loads(readers))))
-    due: dict[str, list[File]] = defaultdict(list)
+    due: list[tuple[File, Options]] = []
     seen = set()
     for listed in result.listed:
         for file in listed.files:
@@ -111,18 +110,14 @@ def plan(store: Snapshot, request: Request) -> Plan:
                 and is_current(previous["readers"])
             )
             if _is_due(file, previous if is_read_alike else None, struck.get(file.url), request):
-                due[owner].append(file)
+                due.append((file, sources[owner].options))
                 result.owners[file.url] = owner
             else:
                 result.unchanged += 1
-    for owner, files in due.items():
-        for task in tasks(sorted(files, key=_age, reverse=True), sources[owner].options):
-            known = {
-                f.url: result.previous[f.url]["length"]
-                for f in task.files
-                if f.url in result.previous
-            }
-            result.work.append(replace(task, known_lengths=known))
+    for task in tasks(sorted(due, key=lambda pair: _age(pair[0]), reverse=True)):
+        known = (result.previous.get(file.url) for file in task.files)
+        lengths = {entry["url"]: entry["length"] for entry in known if entry}
+        result.work.append(replace(task, known_lengths=lengths))
     result.work.sort(key=lambda task: _age(task.files[0]), reverse=True)
     return result
 

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -111,18 +111,18 @@ class Result:
     fetches: list[Fetch]
 
 
-def tasks(files: Iterable[File], options: Options, *, keep_lines: bool = True) -> Iterator[Task]:
-    """Cut files into batches of about equal work."""
-    batch: list[File] = []
-    size = 0
-    for file in files:
-        batch.append(file)
-        size += file.size * (_GZIP_RATIO if file.url.endswith((".gz", ".zip")) else 1)
-        if size >= _BATCH_BYTES or len(batch) >= _BATCH_FILES:
-            yield Task(batch, options, keep_lines)
-            batch, size = [], 0
-    if batch:
-        yield Task(batch, options, keep_lines)
+def tasks(files: Iterable[tuple[File, Options]], *, keep_lines: bool = True) -> Iterator[Task]:
+    """Cut files into batches of about equal work, each of which is read in one way."""
+    alike: dict[Options, list[File]] = defaultdict(list)
+    for file, options in files:
+        alike[options].append(file)
+    for options, some in alike.items():
+        start = size = 0
+        for stop, file in enumerate(some, 1):
+            size += file.size * (_GZIP_RATIO if file.url.endswith((".gz", ".zip")) else 1)
+            if size >= _BATCH_BYTES or stop - start >= _BATCH_FILES or stop == len(some):
+                yield Task(some[start:stop], options, keep_lines)
+                start, size = stop, 0
 
 
 def read_all(

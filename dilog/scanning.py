@@ -13,8 +13,10 @@ from dilog.model.moments import Moment, moment
 from dilog.model.rollup import run_table
 from dilog.model.schema import FILES, LINES, OBSERVATIONS, PROBLEMS, complete, stacked
 from dilog.model.words import problem
-from dilog.reading import AnySource, Progress, Task, as_source, read_all, tasks
+from dilog.readers.format import Options
+from dilog.reading import AnySource, Progress, as_source, read_all, tasks
 from dilog.settings import Settings
+from dilog.sources.files import File
 
 
 def scan(
@@ -38,12 +40,12 @@ def scan(
         raise DilogError("Name at least one file, folder, glob or URL to read.")
     settings = settings or Settings.load()
     start = None if since is None else moment(since, datetime.now(UTC), settings.display_timezone)
-    work: list[Task] = []
-    listed: set[str] = set()
-    for source in (as_source(given, settings, storage_options, **options) for given in sources):
-        files = [file for file in source.files(start) if file.url not in listed or not file.version]
-        listed.update(file.url for file in files)
-        work += tasks(files, source.options, keep_lines=logs)
+    given = [as_source(source, settings, storage_options, **options) for source in sources]
+    listed: dict[object, tuple[File, Options]] = {}
+    for source in given:
+        for file in source.files(start):  # uploads may share a name, and have no version
+            listed.setdefault(file.url if file.version else len(listed), (file, source.options))
+    work = list(tasks(listed.values(), keep_lines=logs))
     parts: dict[str, list[pl.DataFrame]] = {
         "observations": [],
         "lines": [],

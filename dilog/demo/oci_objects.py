@@ -14,7 +14,7 @@ from random import Random
 
 import numpy as np
 import polars as pl
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from dilog.demo.estate import Run
 from dilog.demo.simulation import uuid
@@ -61,7 +61,7 @@ def write_object(folder: Path, parts: Iterable[pl.DataFrame]) -> None:
     draft = folder / CONNECTOR / "draft"
     draft.parent.mkdir(exist_ok=True)
     arrivals = []
-    gzip = isal_zlib.compressobj(1, wbits=16 + isal_zlib.MAX_WBITS)
+    gzip = zlib_ng.compressobj(wbits=16 + zlib_ng.MAX_WBITS)
     with draft.open("wb") as file:
         for part in parts:
             file.write(gzip.compress(part["json"].str.join("").cast(pl.Binary).item()))

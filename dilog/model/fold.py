@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from dilog.model.schema import KEY, MAPS, TEXT_MAP
+from dilog.model.schema import KEY, MAPS, RANK, TEXT_MAP
 
 _EARLIEST_US = -(2**55)  # about the year 828
 _RUNS_PER_SLICE = 10_000
@@ -25,11 +25,11 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[[], list[pl
     that no observation has stay absent. The maps, which take as long as all the rest, come from the
     returned function, so that the caller can go on meanwhile.
     """
-    keys = observations.select(KEY).rechunk()
+    keys = observations[list(KEY)]  # `select` would first copy every column into one chunk
     # Runs are numbered from 0, so that each field can be folded by itself and put in its place.
-    is_first, run = distinct(keys)
+    is_first, run = distinct(keys[[c.name for c in keys if c.name == "run_id" or _varies(c)]])
     runs = keys.filter(is_first)
-    rank = observations.select(_rank()).to_series().rechunk()
+    rank = observations[list(RANK)].select(_rank()).to_series().rechunk()
 
     def known(name: str, *others: str) -> pl.DataFrame:
         is_known = observations[name].is_not_null()
@@ -59,9 +59,13 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[[], list[pl
     ]
     columns = [folded(name) for name in fields if name not in MAPS]
     maps = [name for name in fields if name in MAPS]
-    observations = observations.select(maps)
+    observations = observations[maps]
     runs = runs.hstack(columns).rename({"observed_at": "last_seen_at"}, strict=False)
     return runs, lambda: [folded(name) for name in maps]
+
+
+def _varies(column: pl.Series) -> bool:
+    return not column.eq_missing(column[0]).all()
 
 
 def distinct(rows: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
@@ -85,6 +89,8 @@ def _highest(values: pl.DataFrame) -> pl.DataFrame:
     np.maximum.at(highest, run, rank)
     is_top = rank == highest[run]
     is_tied = np.bincount(run[is_top], minlength=len(highest))[run] > 1
+    if not (is_top & is_tied).any():
+        return values.filter(is_top)
     ties = values.filter(is_top & is_tied).sort(*values.columns[3:], "value")
     return pl.concat([values.filter(is_top & ~is_tied), ties.unique("run", keep="last")])
 

@@ -29,12 +29,16 @@ VERSION = 1
 UNNAMED = "(unnamed)"
 RUN_ORDER = (happened_at, "depth", *KEY)
 
+_PASSED_THROUGH = (
+    *("task_key", "run_name", "source_status", "rerun_of", "scheduled_at", "next_scheduled_at"),
+    *("queue_s", "first_byte_s", "transfer_s", "declared_s", "billing_units", "billing_unit"),
+    *("source", "trigger", "runtime", "parallelism"),
+)
 _FOLDED = {
-    **dict.fromkeys(KEY, pl.String()),
-    **FACTS,
-    **HINTS,
-    "last_seen_at": TIME,
-}
+    name: dtype
+    for name, dtype in {**dict.fromkeys(KEY, pl.String()), **FACTS, **HINTS}.items()
+    if name not in (*MAPS, *_PASSED_THROUGH)
+} | {"last_seen_at": TIME}
 _FLAGS = ("is_job", "is_container", "is_debug", "is_partial", "successes_only", "steps_decide")
 _INHERITED = ("workspace", "application")
 _FROM_STEPS = (*_INHERITED, "file", "last_log_at", "last_seen_at")
@@ -57,18 +61,23 @@ def run_table(observations: pl.DataFrame) -> pl.DataFrame:
     """Fold observations and roll them up: one row per attempt of a run, oldest first."""
     if observations.is_empty():
         return pl.DataFrame(schema=RUNS)
-    # Moving maps around is slow, and the roll-up has no use for them: they come back at the end.
     runs, merge_maps = fold(with_parts_summed(observations))
     del observations
+    # Moving columns around is slow, so those that the roll-up has no use for wait for its end.
+    waiting = runs.select(name for name in _PASSED_THROUGH if name in runs)
     with ThreadPoolExecutor(1) as pool:
         maps = pool.submit(merge_maps)
-        runs = _rolled_up(
-            complete(runs.lazy(), _FOLDED).drop(MAPS).with_row_index("_folded").collect()
-        )
-        runs = runs.hstack([column.gather(runs["_folded"]) for column in maps.result()])
+        del merge_maps  # and with it, once they are merged, the observations' maps
+        runs = _rolled_up(_whole(complete(runs.lazy(), _FOLDED).with_row_index("_folded")))
+        runs = runs.hstack([c.gather(runs["_folded"]) for c in (*waiting, *maps.result())])
     # Polars divides one row and many in different ways, and the last bit must not depend on that.
     seconds = pl.selectors.ends_with("_s").round(6)
-    return with_items(complete(runs.lazy(), RUNS).with_columns(seconds).collect(), TABLE_PARAMETERS)
+    return with_items(_whole(complete(runs.lazy(), RUNS).with_columns(seconds)), TABLE_PARAMETERS)
+
+
+def _whole(rows: pl.LazyFrame) -> pl.DataFrame:
+    """Most columns are empty in any one format, and this engine spends no memory on those."""
+    return rows.collect(engine="in-memory")
 
 
 def _rolled_up(runs: pl.DataFrame) -> pl.DataFrame:
@@ -81,7 +90,7 @@ def _rolled_up(runs: pl.DataFrame) -> pl.DataFrame:
     levels: list[pl.DataFrame] = []
     below = pl.LazyFrame(schema=_BELOW)
     for _, level in sorted(runs.partition_by("depth", as_dict=True).items(), reverse=True):
-        levels.insert(0, _with_faults(_settled(level.lazy().join(below, "_id", "left"))).collect())
+        levels.insert(0, _whole(_with_faults(_settled(level.lazy().join(below, "_id", "left")))))
         below = _summed(levels[0].lazy())
     return _with_errors(_named_from_above(levels)).sort(RUN_ORDER)
 

@@ -90,10 +90,10 @@ class Layout:
         return cls(
             marks=len(marks),
             lead=int(marks[0]) + 1,
-            anchors=np.array(anchors)[:, None],
-            offsets=np.array(offsets)[:, None],
-            masks=np.array(masks, np.uint64)[:, None],
-            words=np.array(words, np.uint64)[:, None],
+            anchors=np.array(anchors),
+            offsets=np.array(offsets),
+            masks=np.array(masks, np.uint64),
+            words=np.array(words, np.uint64),
             slots=quotes[np.array(wanted) - 1] + 1,
             columns=columns,
         )
@@ -143,12 +143,13 @@ class Layout:
     def _fit(self, piece: memoryview, marks: Positions, before: Positions) -> NDArray[np.bool_]:
         """Whether the lines that follow the marks `before` have the skeleton."""
         unaligned = np.ndarray((len(piece) - 7,), "<u8", piece, 0, (1,))
-        places = marks.take(self.anchors + before)
+        places = marks.take(before[:, None] + self.anchors)
         places += self.offsets
-        words = unaligned[places]
-        words &= self.masks
-        has_lead = marks[before + 1] - marks[before] == self.lead
-        return np.asarray((words == self.words).all(axis=0) & has_lead)
+        differences = unaligned[places]
+        differences ^= self.words
+        differences &= self.masks
+        fits: NDArray[np.bool_] = marks[before + 1] - marks[before] == self.lead
+        return fits & ~differences.any(axis=1) if differences.any() else fits
 
 
 @cache

@@ -69,8 +69,11 @@ def _recognises(record: Record) -> bool:
 
 def _read(records: pl.DataFrame, _: Context) -> Parsed:
     # One connector may carry the logs of several services.
-    is_ours = pl.col("type").str.starts_with("public.log.dis") | pl.col("workspaceId").is_not_null()
-    records = records.unnest("data").with_columns(ours=is_ours, time=instant(_time))
+    kind = pl.col("type").str
+    is_ours = kind.starts_with("public.log.dis") | kind.starts_with(
+        "com.oraclecloud.dataintegration"
+    )
+    records = records.unnest("data").with_columns(ours=is_ours.fill_null(True), time=instant(_time))
     kinds = records.select("file", kind=pl.when("ours").then(pl.lit("log line")))
     records, problems = checked(
         records.filter("ours"),
@@ -83,6 +86,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     parameters = _pairs(lines, "is_parameter", len(_PARAMETER), b" ; Value=")
     outputs = _pairs(lines, "is_output", 0, b" =")
     started = _parameters(parameters)
+    record_id = pl.col("id").str.tail(8)
     return Parsed(
         observations=[
             _spans(lines),
@@ -92,7 +96,8 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
             _ancestors(lines, started),
         ],
         kinds=kinds,
-        lines=lines.select("file", "time", "level", "message", "run_id", record_id="id"),
+        # The end of the id tells equal lines apart, and the whole would be a third of the store.
+        lines=lines.select("file", "time", "level", "message", "run_id", record_id=record_id),
         problems=[problems, _unreadable_outputs(outputs)],
     )
 

@@ -1,17 +1,21 @@
 """The records of one format that wait to be read, from lines and from documents."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import orjson
 import polars as pl
+from numpy.typing import NDArray
 
 from dilog.readers.decoding import decoded
 from dilog.readers.format import Format
 from dilog.readers.layout import Cut, Layout, is_flat
 from dilog.readers.unpacking import utf8
 
-_FAST_FROM = 32 << 10
+Places = NDArray[np.int64]
+"""A row for each line: its file and its number."""
+
+_CUT_AT = 1 << 20
 _DECODE_AT = 4 << 20
 _FOUND = {"file": pl.UInt32(), "line": pl.Int64(), "json": pl.Binary()}
 
@@ -24,8 +28,10 @@ class Pending:
         self._format = known
         self._is_flat = is_flat(known.fields)
         self._layout: Layout | None = None
-        self._cuts: list[tuple[int, int, Cut]] = []
-        self._pieces: list[tuple[int, int, bytes]] = []
+        self._small: list[tuple[int, int, int, memoryview]] = []
+        self._small_bytes = 0
+        self._cuts: list[tuple[Places, Cut]] = []
+        self._pieces: list[tuple[Places, bytes]] = []
         self._found: list[tuple[int, int, bytes]] = []
         self._undecoded = 0
         self._frames: list[pl.DataFrame] = []
@@ -33,22 +39,14 @@ class Pending:
 
     def add_lines(self, file: int, line: int, piece: memoryview) -> int:
         """Add whole lines, the first of which has the number `line`. Returns how many they are."""
-        if (
-            len(piece) >= _FAST_FROM
-            and self._is_flat
-            and (layout := self._layout or self._learn(bytes(piece)))
-        ):
-            cut = layout.cut(piece)
-            self._cuts.append((file, line, cut))
-            lines, others = cut.lines, cut.others
-            if len(cut.taken) * 2 < lines:
-                self._learn(bytes(piece))
+        if self._is_flat and len(piece) >= _CUT_AT:
+            lines = self._cut(piece, lambda count: _places([(file, line, count)]))
         else:
-            others = [(0, bytes(piece))]
-            lines = _line_count(others[0][1])
-        for offset, content in others:
-            self._pieces.append((file, line + offset, content))
-            self._wait(len(content))
+            lines = _line_count(piece)
+            self._small.append((file, line, lines, piece))
+            self._small_bytes += len(piece)
+            if self._small_bytes >= (_CUT_AT if self._is_flat else _DECODE_AT):
+                self._join_small()
         self.count += lines
         return lines
 
@@ -60,16 +58,50 @@ class Pending:
 
     def strays(self) -> Iterator[tuple[int, int, str]]:
         """Hand over the lines that are blank, broken, wrapped or of another format."""
+        self._join_small()
         self._decode()
         strays, self._strays = self._strays, []
         return iter(strays)
 
     def take(self) -> pl.DataFrame | None:
         """Hand over the records: `file`, `line` and the format's fields."""
+        self._join_small()
         self._decode()
         self._end_layout()
         frames, self._frames, self.count = self._frames, [], 0
         return pl.concat(frames, rechunk=True) if frames else None
+
+    def _join_small(self) -> None:
+        """Small files go together, since each cut has a fixed cost."""
+        if not self._small:
+            return
+        content = b"".join(piece for *_, piece in self._small)
+        places = _places([small[:3] for small in self._small])
+        self._small, self._small_bytes = [], 0
+        if self._is_flat and len(content) >= _CUT_AT // 8:
+            self._cut(memoryview(content), lambda _: places)
+        else:
+            self._leave(places, content)
+
+    def _cut(self, piece: memoryview, places_of: Callable[[int], Places]) -> int:
+        layout = self._layout or self._learn(bytes(piece))
+        if layout is None:
+            lines = _line_count(piece)
+            self._leave(places_of(lines), bytes(piece))
+            return lines
+        cut = layout.cut(piece)
+        places = places_of(cut.lines)
+        self._cuts.append((places[cut.taken], cut))
+        if cut.others:
+            self._leave(np.delete(places, cut.taken, 0), b"".join(run for _, run in cut.others))
+        if len(cut.taken) * 2 < cut.lines:
+            self._learn(bytes(piece))
+        return cut.lines
+
+    def _leave(self, places: Places, content: bytes) -> None:
+        """Leave lines to the real decoder."""
+        self._pieces.append((places, content))
+        self._wait(len(content))
 
     def _learn(self, piece: bytes) -> Layout | None:
         self._end_layout()
@@ -82,14 +114,8 @@ class Pending:
 
     def _end_layout(self) -> None:
         if self._layout and self._cuts:
-            places = {
-                "file": np.concatenate(
-                    [np.full(len(c.taken), n, np.uint32) for n, _, c in self._cuts]
-                ),
-                "line": np.concatenate([cut.taken + first for _, first, cut in self._cuts]),
-            }
-            fields = self._layout.frame([cut for *_, cut in self._cuts])
-            self._frames.append(pl.DataFrame(places).hstack(fields))
+            places, cuts = zip(*self._cuts, strict=True)
+            self._frames.append(_placed(places).hstack(self._layout.frame(list(cuts))))
         self._cuts = []
 
     def _wait(self, size: int) -> None:
@@ -109,15 +135,26 @@ class Pending:
         self._pieces, self._found, self._undecoded = [], [], 0
 
 
-def _line_count(piece: bytes) -> int:
-    if len(piece) < _FAST_FROM:
-        return piece.count(b"\n")
+def _line_count(piece: memoryview) -> int:
     return int(np.count_nonzero(np.frombuffer(piece, np.uint8) == ord("\n")))
 
 
-def _split(pieces: list[tuple[int, int, bytes]]) -> pl.DataFrame:
+def _places(pieces: list[tuple[int, int, int]]) -> Places:
+    """From each piece's file, first line and number of lines."""
+    files, first_lines, counts = np.array(pieces).T
+    shifts = first_lines - (np.cumsum(counts) - counts)
+    lines = np.repeat(shifts, counts) + np.arange(counts.sum())
+    return np.column_stack([np.repeat(files, counts), lines])
+
+
+def _placed(places: Sequence[Places]) -> pl.DataFrame:
+    files, lines = np.concatenate(places).T
+    return pl.DataFrame({"file": files.astype(np.uint32), "line": lines.astype(np.int64)})
+
+
+def _split(pieces: list[tuple[Places, bytes]]) -> pl.DataFrame:
     """A row per line: `file`, `line`, `json`."""
-    files, first_lines, contents = zip(*pieces, strict=True)
+    places, contents = zip(*pieces, strict=True)
     content = b"".join(contents)
     try:
         lines = pl.read_lines(content, name="json")["json"]
@@ -126,12 +163,4 @@ def _split(pieces: list[tuple[int, int, bytes]]) -> pl.DataFrame:
             utf8(line) or line.decode(errors="replace").encode() for line in content.split(b"\n")
         )
         lines = pl.Series(list(each)[:-1], dtype=pl.Binary).cast(pl.String)
-    counts = np.array([*map(_line_count, contents)])
-    shifts = np.array(first_lines) - (np.cumsum(counts) - counts)
-    return pl.DataFrame(
-        {
-            "file": np.repeat(np.array(files, np.uint32), counts),
-            "line": np.repeat(shifts, counts) + np.arange(len(lines)),
-            "json": lines,
-        }
-    )
+    return _placed(places).with_columns(json=lines)

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import IO
 
 import charset_normalizer
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 CHUNK = 2 << 20
 MAX_LINE = 64 << 20
@@ -66,10 +66,10 @@ def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
             if inflater is None:  # members may follow one another, and zeros may pad the end
                 if not (data := data.lstrip(b"\0")):
                     break
-                inflater = isal_zlib.decompressobj(31)
+                inflater = zlib_ng.decompressobj(31)
             try:
                 chunk = inflater.decompress(data, CHUNK)
-            except isal_zlib.error as error:  # type: ignore[misc]
+            except zlib_ng.error as error:
                 raise DamagedError(f"the gzip data is damaged ({error})") from error
             written += len(chunk)
             if written > max(MAX_LINE, MAX_EXPANSION * (read - len(inflater.unconsumed_tail))):

@@ -27,7 +27,7 @@ SCHEMAS: dict[str, Schema] = {
     "runs": RUNS,
 }
 # A load rewrites the parts that it touches, so they stay small enough for that to be quick.
-_MOST_ROWS = {"runs": 20_000, "observations": 60_000}
+_MOST_ROWS = {"runs": 20_000, "observations": 60_000, "lines": 80_000}
 INDEXED = ("observations", "runs")
 OUR_FILE = re.compile(r"[a-z-]+-(?P<revision>\d{8,})-[0-9a-f]{8}\.(?:parquet|ids)")
 
@@ -80,7 +80,9 @@ def _parquet(rows: pl.DataFrame, table: str) -> memoryview:
     if table.endswith("observations"):  # most formats fill a few of the many columns
         rows = rows.select(column.name for column in rows if column.count())
     buffer = io.BytesIO()
-    rows.cast({STATUS: pl.String}).write_parquet(buffer, row_group_size=rows.height)
+    rows.cast({STATUS: pl.String}).write_parquet(
+        buffer, compression_level=1, row_group_size=rows.height
+    )
     return buffer.getbuffer()
 
 

@@ -183,3 +183,24 @@ def test_help_imports_no_heavy_library():
     assert not {"polars", "numpy", "pyarrow", "streamlit", "altair", "fsspec"} & set(
         modules.split()
     )
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "runs",
+        "jobs",
+        "summary",
+        "failures",
+        "drift",
+        "timeliness",
+        "completeness",
+        "consumption",
+        "trouble",
+    ],
+)
+def test_runs_without_times_are_answered_with_a_warning(tmp_path, command):
+    (tmp_path / "t.csv").write_text("run_id,job,status,error\n1,a,failed,disk 1 is full\n2,a,ok,\n")
+    result = cli(command, "t.csv", "--format", "json")
+    assert (result.exit_code, "the runs have no times" in result.stderr) == (0, True)
+    assert json.loads(result.stdout) or command in ("timeliness", "completeness", "trouble")

@@ -51,12 +51,15 @@ def test_the_real_readers_read_every_file_without_a_problem(folder, history):
     assert END - timedelta(hours=1) < history.now < END
 
 
+def runs_of(history, module):
+    """Other modules write runs of the same system, in workspaces of their own."""
+    is_its_own = pl.col("workspace").is_in([job.workspace.name for job in module.JOBS])
+    return history.table.filter(is_its_own, system=module.SYSTEM).collect()
+
+
 @pytest.mark.parametrize("system", [oci, adf])
 def test_the_scanned_figures_are_the_simulated_ones(history, system):
-    scanned = {
-        row["run_id"]: row
-        for row in history.table.filter(system=system.SYSTEM).collect().to_dicts()
-    }
+    scanned = {row["run_id"]: row for row in runs_of(history, system).to_dicts()}
     simulated = [run for top in simulate(system.JOBS, 0, END, 90) for run in top.walk()]
     assert scanned.keys() == {run.run_id for run in simulated}
     for run in simulated:
@@ -86,7 +89,7 @@ def test_the_parallel_pipeline_has_the_size_of_a_real_one(history):
 
 
 def test_adf_runs_have_triggers_phases_and_bills(history):
-    runs = history.table.filter(system="adf", status="succeeded").collect()
+    runs = runs_of(history, adf).filter(status="succeeded")
     scheduled = runs.filter(pl.col("rerun_of").is_null(), depth=0)
     assert scheduled["scheduled_at"].null_count() == 0
     copies = runs.filter(kind="copy")

@@ -58,3 +58,16 @@ def test_it_takes_plain_lines_however_they_are_spaced_or_ended():
 def test_it_learns_nothing_from_a_line_that_it_could_misread():
     for line in (b'{"id":"a","id":"b"}\n', b'{"id":7}\n', b'{"id":"a"\n', b'{"id":"\\n"}\n', b"\n"):
         assert Layout.learn(line, FIELDS) is None
+
+
+def test_no_change_of_one_byte_is_misread():
+    changed = [
+        SAMPLE[:at] + other + SAMPLE[at + replaced :]
+        for at in range(len(SAMPLE) - 1)
+        for other in (b"", b'"', b"\\", b"\t", b"}", b"x", b"\xff")
+        for replaced in (0, 1)
+    ]
+    layout = Layout.learn(SAMPLE, FIELDS)
+    cut = layout.cut(memoryview(b"".join(changed)))
+    assert len(cut.taken) > 500
+    assert layout.frame([cut]).to_dicts() == [wanted(json.loads(changed[n])) for n in cut.taken]

@@ -182,7 +182,8 @@ def test_logs_of_other_services_are_passed_over():
         "time": "2026-03-02T02:00:00Z",
         "type": "com.oraclecloud.vcn",
     }
-    history = scanned([flow, *oci_task("t", 0, 5), flow])
+    lookalike = oci_start("x", 0)[0] | {"type": "com.oraclecloud.logging.custom"}
+    history = scanned([flow, *oci_task("t", 0, 5), flow, lookalike])
     assert (history.runs().height, history.problems().height, history.logs().height) == (1, 0, 11)
 
 

@@ -124,6 +124,11 @@ COLUMNS = {
 }
 _GUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 _ADVICE = ". Give its meaning under `statuses` in a [[mappings]] entry of dilog.toml"
+_TIMES = {"started_at", "ended_at"}
+_NO_TIMES = (
+    "no column is known to hold a start or an end, so the runs have no times. "
+    "If one does, name it in a [[mappings]] entry of dilog.toml"
+)
 _SAME_ID = (
     "the run id '{}' also stands on a row that started at another time, and the two were read as "
     "one run. If they are not, name the columns that tell them apart in a [[mappings]] entry"
@@ -131,13 +136,15 @@ _SAME_ID = (
 
 
 def is_run_table(columns: Set[str]) -> bool:
-    """A name and a time, and enough besides to tell runs from a list of projects or meetings."""
+    """A name, and enough besides to tell runs from a list of projects or meetings."""
     has_name = bool(columns & {"job", "name", "step"})
     has_outcome = bool(columns & {"status", "succeeded"})
     is_telling = "run_id" in columns or (
         "job" in columns and (has_outcome or "duration_s" in columns)
     )
-    return has_name and is_telling and bool(columns & {"started_at", "ended_at"})
+    return (
+        has_name and is_telling and bool(columns & _TIMES or ("run_id" in columns and has_outcome))
+    )
 
 
 def read(
@@ -174,6 +181,9 @@ def read(
     tops = tops.with_columns(mention=True, exactness=0, observed_at=None, steps_decide=not is_own)
     kind = pl.when(pl.col("parent_run_id").is_null()).then(pl.lit("run")).otherwise(pl.lit("step"))
     problems = [rejected, unknown_words(rows, "status", "meaning", _ADVICE), _same_ids(rows)]
+    if not columns & _TIMES:
+        files = rows.select(pl.col("file").unique())
+        problems.append(files.with_columns(reason=pl.lit(_NO_TIMES), severity=pl.lit("warning")))
     return Parsed([runs, tops], rows.select("file", kind=kind), problems=problems)
 
 
