@@ -15,7 +15,7 @@ from dilog.readers import FORMATS, schedules
 from dilog.readers.documents import find_records
 from dilog.readers.tables import TABLE_FORMATS
 from tests.readers.reading import OWN_SAMPLES
-from tests.support import cli, cli_json
+from tests.support import assert_same_history, cli, cli_json
 
 # A schedule only adds to runs that other records make.
 NAMES = [known.name for known in (*FORMATS, *TABLE_FORMATS) if known is not schedules.FORMAT]
@@ -119,3 +119,18 @@ def test_one_folder_of_all_formats_loads_in_one_command(tmp_path):
     assert set(history.files()["format"]) == set(NAMES)
     stored = pl.DataFrame(cli_json("runs", "--steps"), {"run_id": str, "status": str})
     assert stored.rows() == dilog.scan("logs").runs(steps=True).select(stored.columns).rows()
+
+
+def test_a_store_filled_piece_by_piece_equals_a_scan():
+    """The store derives again only what `schema.LINKS` connects, so every hint must be there."""
+    store, pieces = dilog.Store(), []
+    for path in sorted(OWN_SAMPLES.rglob("*.*")):
+        header, records = taken_apart(path)
+        pieces += [
+            dilog.Upload(f"{len(pieces) + n}/{path.name}", header + r)
+            for n, r in enumerate(records)
+        ]
+    random.Random(1).shuffle(pieces)
+    for start in range(8):
+        store.load(*pieces[start::8], timezone="UTC")
+    assert_same_history(store.history(), dilog.scan(*pieces, timezone="UTC"))

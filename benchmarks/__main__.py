@@ -1,0 +1,15 @@
+"""Runs every benchmark, or those named: `python -m benchmarks [NAME...]`."""
+
+import subprocess
+import sys
+
+from benchmarks.harness import ROOT
+
+ALL = (
+    *("oci_logs", "json_readers", "table_readers", "store", "object_storage", "cluster"),
+    *("commands", "drift", "causes", "failures", "health", "dashboard", "live"),
+)
+
+for name in sys.argv[1:] or ALL:
+    print(f"## {name}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], cwd=ROOT, check=True)
