@@ -69,7 +69,7 @@ def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
                 inflater = zlib_ng.decompressobj(31)
             try:
                 chunk = inflater.decompress(data, CHUNK)
-            except zlib_ng.error as error:
+            except zlib_ng.error as error:  # type: ignore[misc]
                 raise DamagedError(f"the gzip data is damaged ({error})") from error
             written += len(chunk)
             if written > max(MAX_LINE, MAX_EXPANSION * (read - len(inflater.unconsumed_tail))):
