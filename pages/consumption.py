@@ -13,7 +13,7 @@ history, zone = ui.history(), ui.timezone()
 ui.title("Consumption")
 totals = history.consumption(None).row(0, named=True)
 if not totals["runs"]:
-    ui.empty("No runs in this period.")
+    ui.empty("No runs match.")
 
 billed = [name for name in totals if name.startswith(BILLED)]
 top = history.consumption("job").row(0, named=True)

@@ -11,7 +11,7 @@ history = ui.history()
 ui.title("Drift")
 verdicts = history.drift()
 if verdicts.is_empty():
-    ui.empty("No job matches the filters.")
+    ui.empty("No jobs match.")
 
 ui.lead(sentences.overall(verdicts))
 for episode in history.slowed_together().head(3).to_dicts():
@@ -31,7 +31,7 @@ if not with_steps and outermost.height:
 
 chosen = drift_views.chosen_series(verdicts) or next(listed.iter_rows(named=True), None)
 drift_views.verdict_table(listed, "", chosen, page_size=8, download="drift", empty="No such jobs.")
-ui.note("Verdicts come from the whole history, whatever period is chosen above.")
+ui.note("Verdicts come from the whole history. Choose a row to see its runs below.")
 if chosen:
     ui.heading(ui.link(sentences.name(chosen), ui.job_url(chosen, step=chosen["step"])))
     drift_views.series_detail(history, chosen)

@@ -29,8 +29,10 @@ ui.lead(
 )
 ui.figures(
     ui.Figure("Active pipelines", f"{pipelines['active_pipelines']:,}"),
-    ui.Figure("Failed", f"{failing:,}", "latest run failed", "bad" if failing else None),
-    ui.Figure("Resolved", f"{pipelines['resolved_pipelines']:,}", "failed, then succeeded"),
+    ui.Figure("Failed pipelines", f"{failing:,}", "latest run failed", "bad" if failing else None),
+    ui.Figure(
+        "Resolved pipelines", f"{pipelines['resolved_pipelines']:,}", "failed, then succeeded"
+    ),
     ui.Figure("Time to recover", duration(pipelines["median_recover_s"]), "median"),
     ui.Figure("Time lost", duration(float(causes["lost_s"].sum()) or None), "in failed runs"),
 )

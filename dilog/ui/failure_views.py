@@ -87,7 +87,10 @@ def causes(history: History, found: pl.DataFrame) -> None:
     _timeline(history, found)
     columns = ["cause", "code", "failures", "jobs", "still_failing", "trend", "lost_s", "last_at"]
     _table(found, columns, "causes")
-    ui.note("New, rising and unresolved causes come first. A * stands for a name, number or value.")
+    ui.note(
+        "New, rising and unresolved causes come first. A * stands for a name, number or value. "
+        "A step counts even if a retry or its job succeeded, so failures can outnumber failed runs."
+    )
 
 
 def each(history: History, cause: str | None = None) -> None:

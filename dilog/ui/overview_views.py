@@ -104,7 +104,7 @@ def headline(periods: pl.DataFrame) -> None:
         ui.Figure("Runs", value("runs"), *against("runs"), href=ui.url("runs")),
         ui.Figure("Success rate", value("success_rate"), *against("success_rate", 1)),
         ui.Figure(
-            "Failed", value("failed"), *against("failed", -1), ui.url("runs", status="failed")
+            "Failed runs", value("failed"), *against("failed", -1), ui.url("runs", status="failed")
         ),
         ui.Figure("Run time", value("duration_s"), *against("duration_s"), ui.url("consumption")),
         ui.Figure("Rows written", value("rows_written"), *against("rows_written")),

@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlencode
 
 import pytest
+from playwright.sync_api import expect
 
 from dilog.ui.frame import PAGES
 from tests.ui import adf_logs
@@ -65,9 +66,9 @@ def test_a_direct_link_to_a_cold_server_shows_the_page_with_log_text_as_text(
         assert expected.get(name, JOB) in shown
         assert not visitor.main.locator(f"img, b, em, .katex, a[href*='{OUTSIDE}']").count()
         assert_tidy(visitor)
-        for mark in visitor.main.locator(".role-mark path[aria-label]").all()[-1:]:
-            mark.dispatch_event("pointermove")
-            assert not visitor.page.locator("#vg-tooltip-element :is(img, b)").count()
+        if name == "overview":
+            visitor.main.locator(".mark-text text", has_text="✕").last.hover()
+            expect(visitor.page.locator("#vg-tooltip-element")).to_contain_text(JOB)
         if name == "runs":
             with visitor.page.expect_download() as download:
                 visitor.main.get_by_role("button", name="CSV").click()

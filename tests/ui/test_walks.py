@@ -117,6 +117,15 @@ def test_a_log_line_that_was_searched_for_leads_to_its_run(demo):
     assert story("still_failing").job in demo.main.locator("h1").inner_text()
 
 
+def test_back_undoes_a_filter(demo):
+    everything = demo.open("runs").main.locator(".lead").inner_text()
+    demo.click(demo.main.get_by_text("Include steps"))
+    assert "runs and steps" in demo.text
+    with demo.redrawing():
+        demo.page.go_back()
+    assert demo.main.locator(".lead").inner_text() == everything
+
+
 def test_the_timeline_steps_back_a_window(demo):
     newest = demo.open("timeline").main.locator(".lead").inner_text()
     start = newest.partition("between ")[2].partition(" and ")[0]
