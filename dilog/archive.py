@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +17,7 @@ from dilog.model.moments import Moment, moment
 from dilog.model.schema import happened_at
 from dilog.model.secrets import masked_text
 from dilog.settings import Settings
-from dilog.sources.listing import absolute
+from dilog.sources.listing import absolute, is_url
 from dilog.store import cleanup, ledger, verify
 from dilog.store.cleanup import Removal
 from dilog.store.manifest import MANIFEST, VERSION, Manifest
@@ -86,7 +87,6 @@ class Store:
     def history(self) -> History:
         """The runs as they are stored now. It stays readable for a day after later loads."""
         store = self._snapshot()
-        verify.require_parts(store)
         tables = Tables(
             runs=store.runs(),
             lines=store.scan("lines").drop("chunk"),
@@ -152,15 +152,23 @@ class Store:
         self,
         what: int | str | os.PathLike[str],
         *,
+        keep_runs: bool = False,
         confirm: Confirm | None = None,
         grace: bool = True,
     ) -> Removal | None:
-        """Remove a load (by number), file, folder or source, as if it had never been loaded."""
+        """Remove a load (by number), file, folder or source, as if it had never been loaded.
+
+        With `keep_runs`, a source is only no longer refreshed.
+        """
         if isinstance(what, int):
-            return self._remove(lambda store: cleanup.load(store, what), confirm, grace)
-        name = masked_text(os.fspath(what))
+            if keep_runs:
+                raise DilogError("Only a source can be forgotten while its runs are kept.")
+            return self._remove(partial(cleanup.load, number=what), confirm, grace)
+        name = os.fspath(what).encode(errors="backslashreplace").decode()
+        name = masked_text(name) if is_url(name) else name
+        names = (name, absolute(name))
         return self._remove(
-            lambda store: cleanup.location(store, name, absolute(name)), confirm, grace
+            lambda store: cleanup.location(store, *names, keep_runs=keep_runs), confirm, grace
         )
 
     def purge(
@@ -213,10 +221,13 @@ class Store:
 
     def verify(self) -> list[str]:
         """What is wrong with the store; an empty list if it is whole."""
-        return verify.faults(self._snapshot())
+        return verify.faults(self._snapshot(may_be_damaged=True))
 
-    def _snapshot(self) -> Snapshot:
-        return Snapshot(self.path, Manifest.read(self.path))
+    def _snapshot(self, *, may_be_damaged: bool = False) -> Snapshot:
+        store = Snapshot(self.path, Manifest.read(self.path))
+        if not may_be_damaged:
+            verify.require_parts(store)
+        return store
 
     def _moment(self, time: Moment) -> datetime:
         return moment(time, datetime.now(UTC), self.settings.display_timezone)
@@ -225,7 +236,8 @@ class Store:
         self, find: Callable[[Snapshot], Removal], confirm: Confirm | None, grace: bool
     ) -> Removal | None:
         # The question is asked without the lock, so that nobody waits for the answer.
-        shown = find(self._snapshot()) if confirm else None
+        store = self._snapshot(may_be_damaged=find is cleanup.everything)
+        shown = find(store) if confirm else None
         if confirm and shown and not confirm(shown):
             return None
         with writing(self.path, on_wait=self._on_wait) as writer:

@@ -12,16 +12,21 @@ import polars as pl
 from dilog.model.schema import FILES, PROBLEMS, complete, stacked
 from dilog.model.secrets import without_secrets
 from dilog.model.words import counted, unfetched
-from dilog.planning import Plan, Request, plan, readers_of, spelled
+from dilog.planning import UPLOADS, Listed, Plan, Request, plan, readers_of, spelled
 from dilog.reading import Progress, Result, read_all
-from dilog.sources.dates import last_day, start_of
+from dilog.sources.dates import start_of
 from dilog.sources.listing import is_database
-from dilog.store import sources
+from dilog.store import ledger, sources
 from dilog.store.entries import Arrival, Entries
 from dilog.store.ledger import ATTEMPTS
 from dilog.store.writer import GRACE_S, INTAKE_GRACE_S, Writer
 
 COMMIT_OBSERVATIONS, COMMIT_EVERY_S = 200_000, 20
+_NOT_REMEMBERED = "this source cannot be stored as it is spelled, so a refresh will not read it"
+_OVERWRITTEN = (
+    "earlier content of this file cannot be read again, and keeps the options that it was read "
+    "with. If those were wrong, remove it with `dilog store forget` of these loads: {}"
+)
 
 
 @dataclass
@@ -91,10 +96,17 @@ class _Load:
                 self._commit()
                 committed = time.monotonic()
         self._end()
-        self._commit()
-        self._report.problems = complete(
-            stacked(self._problems, PROBLEMS).lazy(), PROBLEMS
-        ).collect()
+        problems = stacked(self._problems, PROBLEMS).lazy()
+        self._report.problems = complete(problems, PROBLEMS).collect()
+        # A mistyped path should not become a source, nor the load that `undo` takes.
+        is_mistake = self._report.found_nothing and not (
+            self._request.is_refresh or self._request.is_intake
+        )
+        if is_mistake and not self._attempts and self._writer.manifest.next_load == self._number:
+            self._writer.discard()
+            self._report.load = None
+        else:
+            self._commit()
         return self._report
 
     def _begin(self) -> None:
@@ -110,10 +122,38 @@ class _Load:
         for listed in self._plan.listed:
             if listed.how:
                 sources.remember(self._writer.manifest, listed.name, listed.how, self._number)
+                self._reopen(listed)
+            elif listed.name != UPLOADS:
+                self._warn(listed.name, _NOT_REMEMBERED)
             if listed.fault:
                 self._note(listed.name, listed.name, self._started, 1, listed.fault, gave_up=True)
                 problem = (listed.name, None, unfetched(listed.fault), "error")
                 self._problems.append(pl.DataFrame([problem], PROBLEMS, orient="row"))
+
+    def _reopen(self, listed: Listed) -> None:
+        """Until this load has read an old date in full, a refresh has to list it too."""
+        source = self._writer.manifest.sources[listed.name]
+        due = [day for url, day in listed.days().items() if url in self._plan.owners]
+        if due and source["complete_to"]:
+            source["complete_to"] = min(source["complete_to"], start_of(min(due)).isoformat())
+
+    def _warn(self, file: str, reason: str) -> None:
+        self._problems.append(
+            pl.DataFrame([(file, None, reason, "warning")], PROBLEMS, orient="row")
+        )
+
+    def _warn_of_earlier_versions(self, arrivals: list[Arrival]) -> None:
+        """Overwritten content is gone, so a corrected option cannot reach it."""
+        corrected = [
+            a.entry["url"]
+            for a in arrivals
+            if a.previous and a.previous["options"] != a.entry["options"]
+        ]
+        if corrected:
+            for url, loads in ledger.earlier_versions(
+                self._writer.scan("ledger"), corrected
+            ).rows():
+                self._warn(url, _OVERWRITTEN.format(", ".join(map(str, loads))))
 
     def _enter(self, result: Result) -> None:
         reading, options = result.reading, spelled(result.task.options)
@@ -147,6 +187,7 @@ class _Load:
             }
             extends = previous is not None and fetch.start_sha256 == previous["sha256"]
             arrivals.append(Arrival(origin, entry, previous, extends))
+        self._warn_of_earlier_versions(arrivals)
         outcomes = self._entries.add(arrivals, reading.observations, reading.lines)
         self._report.files.update(outcomes)
         self._problems.append(reading.problems.drop("origin"))
@@ -175,8 +216,9 @@ class _Load:
             source = manifest.sources[listed.name]
             if is_database(listed.name):
                 source["resume"] = {"at": listed.files[-1].version, "reading": listed.reading}
-            elif newest := max(last_day(url.replace("\\", "/")) or "" for url in urls):
+            elif newest := max(listed.days().values(), default=None):
                 source["complete_to"] = min(start_of(newest), self._started).isoformat()
+                source["reading"] = listed.reading
 
     def _commit(self) -> None:
         manifest = self._writer.manifest

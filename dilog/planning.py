@@ -6,11 +6,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
 
-from dilog.model.errors import DilogError
+from dilog.model.errors import DilogError, NothingThereError
 from dilog.model.secrets import masked_text
 from dilog.readers.batch import versions
 from dilog.readers.format import Options
@@ -18,7 +19,7 @@ from dilog.reading import AnySource, Source, Task, as_source, configured_sources
 from dilog.settings import Settings
 from dilog.sources.dates import last_day
 from dilog.sources.files import File, Upload
-from dilog.sources.listing import is_database
+from dilog.sources.listing import is_database, is_url
 from dilog.store import ledger
 from dilog.store.entries import Entry
 from dilog.store.snapshot import Snapshot
@@ -60,6 +61,16 @@ class Listed:
     def reading(self) -> str:
         """Changes with anything that could make its files read differently."""
         return spelled(self.source.options) + readers_of(())
+
+    def days(self) -> dict[str, str]:
+        """By URL, the date in each dated path. Only the part below the source counts."""
+        folders, found = self.name.replace("\\", "/").split("/"), {}
+        for file in self.files:
+            parts = file.url.replace("\\", "/").split("/")
+            shared = sum(1 for _ in takewhile(bool, map(str.__eq__, folders, parts)))
+            if day := last_day("/" + "/".join(parts[shared:])):
+                found[file.url] = day
+        return found
 
 
 @dataclass
@@ -145,27 +156,36 @@ def _source(store: Snapshot, request: Request, given: AnySource) -> tuple[Source
 
 
 def _name(source: Source) -> str:
-    return UPLOADS if isinstance(source.location, Upload) else masked_text(source.location)
+    if isinstance(source.location, Upload):
+        return UPLOADS
+    name = source.location.encode(errors="backslashreplace").decode()
+    return masked_text(name) if is_url(name) else name
 
 
 def _listed(store: Snapshot, request: Request, given: AnySource) -> Listed:
     source, how = _source(store, request, given)
     name = _name(source)
     listed = Listed(name, source, how if name == source.location or is_database(name) else None)
-    starts = [request.since]
-    if request.is_refresh and not request.is_full and name in store.manifest.sources:
-        is_same = how == how_given(store.manifest, name)
-        complete_to = store.manifest.sources[name]["complete_to"] if is_same else None
-        starts += [datetime.fromisoformat(start) for start in (how["since"], complete_to) if start]
     try:
-        listed.files = source.files(
-            max(filter(None, starts), default=None), _resume(store, request, listed)
-        )
+        listed.files = source.files(_start(store, request, listed), _resume(store, request, listed))
     except DilogError as error:
         if not request.is_refresh:
             raise
-        listed.fault = str(error).removeprefix(f"{name}: ")
+        # Deleting a file that was loaded is what the store is for.
+        is_archived = store.scan("ledger").filter(url=name).head(1).collect().height
+        if not (is_archived and isinstance(error, NothingThereError)):
+            listed.fault = str(error).removeprefix(f"{name}: ")
     return listed
+
+
+def _start(store: Snapshot, request: Request, listed: Listed) -> datetime | None:
+    """From when to list dated folders and names."""
+    known = store.manifest.sources.get(listed.name)
+    if request.since or request.is_full or not (request.is_refresh and known and listed.how):
+        return request.since
+    is_read_alike = known.get("reading") == listed.reading
+    starts = (listed.how["since"], known["complete_to"] if is_read_alike else None)
+    return max(map(datetime.fromisoformat, filter(None, starts)), default=None)
 
 
 def _resume(store: Snapshot, request: Request, listed: Listed) -> str | None:

@@ -79,7 +79,7 @@ def load(
         if not watch:
             raise
         report = once(refresh=True)  # it may yet appear
-    if not watch and report.found_nothing:
+    if sources and not watch and report.found_nothing:
         from dilog.scanning import nothing_read
 
         raise DilogError(nothing_read(report.problems))
@@ -186,10 +186,11 @@ def undo(opened: "Store", confirm: "Confirm", grace: bool) -> "Removal | None":
 
 @_cleanup
 @click.argument("what", metavar="LOAD|FILE|SOURCE")
+@click.option("--keep-runs", is_flag=True, help="Only stop refreshing this source.")
 @_GRACE
-def forget(opened: "Store", confirm: "Confirm", what: str, grace: bool) -> "Removal | None":
+def forget(opened: "Store", confirm: "Confirm", what: str, **how: bool) -> "Removal | None":
     """Remove a load (by number), a file or a source, as if it had never been loaded."""
-    return opened.forget(int(what) if what.isdecimal() else what, confirm=confirm, grace=grace)
+    return opened.forget(int(what) if what.isdecimal() else what, confirm=confirm, **how)
 
 
 @_cleanup

@@ -42,7 +42,8 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
 
     def expected_runs(self, *, odd: bool = False) -> pl.DataFrame:
         """A row per time that a job was due, newest first; with `odd`, the late and missed."""
-        found = self._timeliness().by_due([LATE, MISSED, OVERDUE] if odd else None)
+        outcomes = [LATE, MISSED, OVERDUE] if odd else None
+        found = self._once(("due", odd), lambda: self._timeliness().by_due(outcomes))
         return self._shown(found, pl.col("due_at"))
 
     def breaches(self) -> pl.DataFrame:

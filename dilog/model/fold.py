@@ -18,12 +18,13 @@ _MERGED = {
 }
 
 
-def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[[], list[pl.Series]]]:
+def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[pl.Series]]]:
     """Give each field its highest-ranking value: final, then exact, then late, then the greatest.
 
     The result depends only on the set of observations, not on their order or repetition. Columns
     that no observation has stay absent. The maps, which take as long as all the rest, come from the
-    returned function, so that the caller can go on meanwhile.
+    returned function, so that the caller can go on meanwhile. Given row numbers, it merges
+    only the maps of those runs.
     """
     keys = observations[list(KEY)]  # `select` would first copy every column into one chunk
     # Runs are numbered from 0, so that each field can be folded by itself and put in its place.
@@ -39,9 +40,12 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[[], list[pl
             {"run": run.filter(is_known), "rank": rank.filter(is_known), "value": value} | beside
         )
 
-    def folded(name: str) -> pl.Series:
+    def folded(name: str, only: pl.Series | None = None) -> pl.Series:
         if name in MAPS:
             maps = known(name)  # in slices, since all entries at once would need much memory
+            maps = maps if only is None else maps.filter(maps["run"].is_in(only.implode()))
+            if maps.is_empty():
+                return pl.repeat(None, runs.height, dtype=TEXT_MAP, eager=True).alias(name)
             part = maps["run"] // _RUNS_PER_SLICE
             values = pl.concat(_merged_map(maps.filter(part == n)) for n in part.unique().sort())
         elif name == "error_hint":
@@ -61,7 +65,7 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[[], list[pl
     maps = [name for name in fields if name in MAPS]
     observations = observations[maps]
     runs = runs.hstack(columns).rename({"observed_at": "last_seen_at"}, strict=False)
-    return runs, lambda: [folded(name) for name in maps]
+    return runs, lambda only=None: [folded(name, only) for name in maps]
 
 
 def _varies(column: pl.Series) -> bool:

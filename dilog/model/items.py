@@ -47,10 +47,14 @@ def named_value(mapping: pl.Series, names: Iterable[str]) -> pl.Expr:
     return pl.coalesce(*values, pl.lit(None, pl.String))
 
 
+def named_item(mapping: pl.Series, parameters: Iterable[str]) -> pl.Expr:
+    """The item that the first of these parameters names."""
+    return stable(named_value(mapping, parameters))
+
+
 def with_items(runs: pl.DataFrame, parameters: Iterable[str]) -> pl.DataFrame:
     """Take `item` from the first of these parameters that a run has; its steps inherit it."""
-    named = stable(named_value(runs["parameters"], parameters))
-    runs = runs.with_columns(item=pl.coalesce(named, "item"))
+    runs = runs.with_columns(item=pl.coalesce(named_item(runs["parameters"], parameters), "item"))
     while True:
         parents = runs.filter(pl.col("item").is_not_null() & ~pl.col("is_leaf"))
         if parents.is_empty():

@@ -1,5 +1,6 @@
 """The roll-up: parents take figures and outcomes from their steps, steps take names from above."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -7,7 +8,7 @@ import polars as pl
 from dilog.model.attempts import with_last_attempt
 from dilog.model.family import forest
 from dilog.model.fold import fold
-from dilog.model.items import TABLE_PARAMETERS, with_items
+from dilog.model.items import TABLE_PARAMETERS, named_item, with_items
 from dilog.model.parts import with_parts_summed
 from dilog.model.schema import (
     FACTS,
@@ -63,6 +64,7 @@ def run_table(observations: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame(schema=RUNS)
     runs, merge_maps = fold(with_parts_summed(observations))
     del observations
+    runs = _with_items_of_retried_steps(runs, merge_maps)
     # Moving columns around is slow, so those that the roll-up has no use for wait for its end.
     waiting = runs.select(name for name in _PASSED_THROUGH if name in runs)
     with ThreadPoolExecutor(1) as pool:
@@ -73,6 +75,23 @@ def run_table(observations: pl.DataFrame) -> pl.DataFrame:
     # Polars divides one row and many in different ways, and the last bit must not depend on that.
     seconds = pl.selectors.ends_with("_s").round(6)
     return with_items(_whole(complete(runs.lazy(), RUNS).with_columns(seconds)), TABLE_PARAMETERS)
+
+
+def _with_items_of_retried_steps(
+    runs: pl.DataFrame, merge_maps: Callable[..., list[pl.Series]]
+) -> pl.DataFrame:
+    """A retry repeats a step that worked on the same table, so these items cannot wait."""
+    if not {"attempt", "parent_run_id"} <= set(runs.columns):
+        return runs
+    parents = runs["parent_run_id"]
+    rows = parents.is_in(parents.filter(runs["attempt"] > 1).implode()).arg_true()
+    parameters = (
+        [column for column in merge_maps(rows) if column.name == "parameters"] if len(rows) else []
+    )
+    if not parameters:
+        return runs
+    item = pl.coalesce(named_item(parameters[0], TABLE_PARAMETERS), pl.col("^item$"))
+    return runs.hstack(parameters).with_columns(item=item).drop("parameters")
 
 
 def _whole(rows: pl.LazyFrame) -> pl.DataFrame:
@@ -139,8 +158,11 @@ def _settled(level: pl.LazyFrame) -> pl.LazyFrame:
         pl.col("ended_at") - length,
         pl.min_horizontal("first_log_at", "steps_started_at"),
     )
+    logs_its_end = is_finished & ~pl.col("status_inferred") & pl.col("first_log_at").is_not_null()
     last_sign = (
-        pl.when(_is_parent)
+        pl.when(_is_parent & logs_its_end)
+        .then(pl.max_horizontal("last_seen_at", "steps_ended_at"))
+        .when(_is_parent)
         .then(pl.max_horizontal("last_log_at", "steps_ended_at"))
         .when(pl.col("first_log_at").is_not_null())
         .then(pl.max_horizontal("last_log_at", "last_seen_at"))

@@ -11,22 +11,37 @@ _WORD = (
     rf"{_PASSWORD}|token|credentials?|signature|authorization|cookie"
     r"|(?:api|access|account|private|secret|subscription|functions?|storage|encryption)[_ -]?key"
 )
-_NAME = rf"(?:{_WORD})(?:[_-]?(?:value|string|text|\d+))?|[_.-](?:pass|pw|sas)"
+# DB_PASSWORD_PROD is a secret, and so is dbPass; tokens_used and bypass are not.
+_NAME = (
+    rf"(?:{_PASSWORD})(?:[_-]\w+|(?-i:[A-Z0-9])\w*)?"
+    rf"|(?:{_WORD})(?:[_-]?(?:value|string|text|prod|test|dev|\d+))?"
+    r"|[_.-](?:pass|pw|sas)|(?-i:[a-z]Pass)"
+)
 _QUOTED = r"""\\"(?:[^\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|\{[^}]*\}"""
+_STRING = r"""(?:[^"\\]|\\.)*"""
 _SECRET_NAME = rf"(?i)(?:{_NAME}|^(?:pass|pw|sas))$"
 
 # Each pattern keeps its groups 1 and 2, and loses what lies between them.
 _PATTERNS = (
-    rf"(?s)((?:{_NAME}) (?:; Value=|=) ).+()",  # OCI's parameter and output lines
+    # OCI's parameter and output lines.
+    rf"(?s)(^\w+ on TaskRun \S+ - (?:Parameter Name= )?[\w.]*(?:{_NAME}) (?:; Value=|=) ).+()",
     r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).+?(-----END|$)",
-    r"(\bBearer\s+|authorization\W{1,6}Basic\s+)[\w.~+/=-]{8,}()",
-    rf"""((?:{_NAME})\\?["']\s*:\s*\\?")(?:[^"\\]|\\[^"])*(\\?")""",
+    r"(\bBearer\s+|authorization\W{1,6}(?:Basic|Token|Digest|ApiKey)\s+)[\w.~+/=-]{8,}()",
+    rf"""((?:{_NAME})"\s*:\s*"){_STRING}(")""",
+    rf"""((?:{_NAME})\\"\s*:\s*\\")(?:[^"\\]|\\[^"])*(\\")""",
     rf"""((?:{_NAME})'\s*:\s*')[^']*(')""",
+    rf"""((?:{_PASSWORD})"\s*:\s*)\d+()""",
+    # ADF's SecureString, and pairs of a name and a value.
+    rf"""((?:"SecureString|{_NAME})"\s*,\s*"value"\s*:\s*"){_STRING}(")""",
+    rf"""("value"\s*:\s*"){_STRING}("\s*,\s*"type"\s*:\s*"SecureString")""",
+    rf"(<\w*(?:{_NAME})>)[^<]+(</)",
+    # In a connection string, a value runs to the semicolon.
+    rf"""((?:^|;\s*)\w*(?:{_PASSWORD})=)[^;"'{{\n][^;\n]*(;|$)""",
     rf"""((?:{_NAME}|\bsig|[?&](?:code|key))\s*=\s*)(?:{_QUOTED}|[^\s;&"'\\]+)()""",
     rf"((?:{_PASSWORD})\s*:\s*|--(?:password|token)\s+|\bidentified by\s+)(?:{_QUOTED}|[^\s;,]+)()",
     rf"((?:{_WORD})\s*:\s*)[\w.~+/=-]{{16,}}()",
-    r"(://[^/\s:@]*:)[^/\s]+(@)",
-    r"(jdbc:oracle:\w+:[^/\s@]+/)[^\s@]+(@)",
+    r"(://[^/\s:@]*:)(?:[^/\s]+|\d*[^\d/\s][^\s@?]*)(@)",
+    r"(jdbc:oracle:\w+:[^/\s@]+/|\b(?:sqlplus|sqlldr|expdp|impdp)\s+(?:-\w+\s+)*[\w=]+/)[^\s@]+(@)",
     r"(/p/)[\w+=-]{20,}(/n/)",  # OCI's pre-authenticated requests
     r"(\b)eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*()",
 )
@@ -34,7 +49,7 @@ _PATTERNS = (
 _CLUES = (
     r"(?i-u)pass|pw|secret|token|credential|sig|authorization|cookie|sas|bearer|identified by"
     r"|(?:api|access|account|private|subscription|functions?|storage|encryption)[_ -]?key"
-    r"|[?&](?:code|key)|@|/p/|eyJ"
+    r"|[?&](?:code|key)|@|/p/|eyJ|securestring"
 )
 
 

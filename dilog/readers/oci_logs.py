@@ -189,7 +189,9 @@ def _spans(lines: pl.DataFrame) -> pl.DataFrame:
 
 def _events(lines: pl.DataFrame) -> pl.DataFrame:
     """Lines that stand for themselves: creation, a status, a submission, an error."""
-    is_error = (pl.col("level") == "ERROR") & ~pl.any_horizontal("has_fact", "is_status")
+    is_error = (pl.col("level") == "ERROR") & ~pl.any_horizontal(
+        "is_created", "is_parameter", "is_status", _text.str.starts_with("SYS.")
+    )
     flags = ("is_created", "is_status", "is_error")
     created = pl.when("is_created").then(_text).str.strip_prefix(_CREATED)
     word = pl.when("is_status").then(_text)

@@ -20,10 +20,12 @@ _SPELLINGS = [
 
 
 def _dated(path: str) -> re.Match[str] | None:
+    """The outermost date, since that is the one by which a folder is left out."""
+    first = None
     for spelling in _SPELLINGS:
-        if match := spelling.search(path):
-            return match
-    return None
+        if (match := spelling.search(path)) and (first is None or match.start() < first.start()):
+            first = match
+    return first
 
 
 def last_day(path: str) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+from dilog.model.errors import DilogError
 from dilog.sources.files import File, Upload
 from dilog.sources.local import list_local
 
@@ -28,6 +29,8 @@ def is_database(location: str) -> bool:
 
 def absolute(location: str) -> str:
     """A SOURCE that means the same from any folder."""
+    if not location.strip():  # an unset variable in a script must not mean the current folder
+        raise DilogError("A path is empty. For the current folder, write a dot.")
     if match := re.fullmatch(r"(sqlite(?:\+\w+)?:///)([^?]+)(.*)", location, re.DOTALL):
         return match[1] + os.path.abspath(os.path.expanduser(match[2])) + match[3]
     if is_url(location):

@@ -2,9 +2,11 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from dilog.model.errors import NothingThereError
@@ -12,6 +14,7 @@ from dilog.sources.dates import Cutoff
 from dilog.sources.files import File
 
 _SETTINGS, _STORE_LOCK = "dilog.toml", "dilog.lock"
+_STORES = re.compile(r"dilog\.lock|parts|unreadable|(?:manifest|acks|alerts)\.(?:json.*|lock)")
 
 
 def list_local(path: str, since: datetime | None) -> list[File]:
@@ -34,12 +37,22 @@ def list_local(path: str, since: datetime | None) -> list[File]:
     files: dict[str, File] = {}
     for match in matches:
         found, below = os.path.join(folder, match), "/" + match.replace(os.sep, "/").rstrip("/")
+        if _is_dilogs(found):
+            continue
         if os.path.isdir(found):
             inside = _walk(found, below + "/", cutoff, {os.path.realpath(found)})
             files.update((file.url, file) for file in inside)
         elif found not in files and not cutoff.excludes(below):
             files[found] = _file(found)
     return list(files.values())
+
+
+def _is_dilogs(path: str) -> bool:
+    """Whether a glob has matched the settings or something of a store."""
+    return os.path.basename(path) == _SETTINGS or any(
+        _STORES.fullmatch(part.name) and part.with_name(_STORE_LOCK).exists()
+        for part in (Path(path), Path(path).parent)
+    )
 
 
 def _walk(folder: str, below: str, cutoff: Cutoff, seen: set[str]) -> Iterator[File]:
@@ -49,7 +62,7 @@ def _walk(folder: str, below: str, cutoff: Cutoff, seen: set[str]) -> Iterator[F
         yield _file(folder)  # opening it fails in turn, which reports it
         return
     if _STORE_LOCK in entries:
-        return
+        entries = {name: entry for name, entry in entries.items() if not _STORES.fullmatch(name)}
     wanted = (name for name in entries if not (cutoff and cutoff.excludes(below + name)))
     for name in sorted(wanted):
         entry, inner = entries[name], f"{below}{name}/"

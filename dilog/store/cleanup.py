@@ -1,8 +1,9 @@
 """Removes from a store: a load, a file, a source, old log lines, or everything."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -47,24 +48,26 @@ def last_load(store: Snapshot) -> Removal:
     loads = ledger.loads(store.scan("ledger")).filter(~pl.col("is_intake")).head(1).collect()
     if loads.is_empty():
         raise DilogError("There is no load to undo.")
-    return load(store, loads["load"][0])
+    return load(store, loads["load"][0], is_last=True)
 
 
-def load(store: Snapshot, number: int) -> Removal:
+def load(store: Snapshot, number: int, *, is_last: bool = False) -> Removal:
     """One load. Files that it replaced count again."""
 
     def forget_sources(writer: Writer) -> None:
         kept = writer.scan("ledger").filter(ledger.is_kept).select(pl.col("source").unique())
         sources.forget_load(writer.manifest, number, set(kept.collect()["source"]))
 
-    removal = _striking(store, f"load {number}", pl.col("load") == number, "undone", forget_sources)
-    if not removal.files:
+    is_meant = pl.col("load") == number
+    heirs = {} if is_last else sources.first_given(store.manifest, but=number)
+    removal = _striking(store, f"load {number}", is_meant, "undone", forget_sources, heirs)
+    if store.scan("ledger").filter(is_meant, ledger.is_kept).head(1).collect().is_empty():
         raise DilogError(f"The store has no load {number}. `dilog store status` lists the loads.")
     return removal
 
 
-def location(store: Snapshot, name: str, *aliases: str) -> Removal:
-    """A source, or a file or folder within one."""
+def location(store: Snapshot, name: str, *aliases: str, keep_runs: bool = False) -> Removal:
+    """A source, or a file or folder within one. With `keep_runs`, only its being refreshed."""
     names = [spelling.rstrip("/\\") for spelling in (name, *aliases)]
     beginnings = [spelling + separator for spelling in names for separator in "/\\"]
     is_inside = pl.any_horizontal(pl.col("url").str.starts_with(start) for start in beginnings)
@@ -86,7 +89,21 @@ def location(store: Snapshot, name: str, *aliases: str) -> Removal:
         for source in dropped:
             del writer.manifest.sources[source]
 
-    removal = _striking(store, name, is_meant, "forgotten", forget_sources)
+    # What a glob found is not named by it, so it stays where another source has it too.
+    is_named = (
+        store.scan("ledger").filter(pl.col("url").is_in(names) | is_inside).head(1).collect().height
+    )
+    others = sources.first_given(store.manifest).items()
+    heirs = {} if is_named else {s: number for s, number in others if s not in dropped}
+    struck = is_meant & (not keep_runs)
+    removal = _striking(
+        store,
+        f"the source {name}" if keep_runs else name,
+        struck,
+        "forgotten",
+        forget_sources,
+        heirs,
+    )
     if not removal.files and not dropped:
         raise DilogError(
             f"The store has no file or source {name}. `dilog store status` lists the sources."
@@ -110,6 +127,9 @@ def old_lines(store: Snapshot, before: datetime) -> Removal:
     )
 
     def apply(writer: Writer) -> None:
+        # Purging everything so far must not stop the lines that are yet to come.
+        until = min(before, datetime.now(UTC)).isoformat()
+        writer.manifest.purged_before = max(writer.manifest.purged_before or "", until)
         for table in _LINES:
             writer.rewrite(table, writer.holding(table, chunks), lambda rows: rows.filter(~is_old))
         writer.rewrite(
@@ -127,7 +147,8 @@ def everything(store: Snapshot) -> Removal:
 
     def apply(writer: Writer) -> None:
         writer.manifest.parts = {table: [] for table in TABLES}
-        writer.manifest.sources, writer.manifest.checked_at = {}, None
+        writer.manifest.sources = {}
+        writer.manifest.checked_at = writer.manifest.purged_before = None
         Unreadable(writer.folder).path.unlink(missing_ok=True)
 
     rows = {
@@ -142,16 +163,40 @@ def everything(store: Snapshot) -> Removal:
 
 
 def _striking(
-    store: Snapshot, what: str, is_meant: pl.Expr, state: str, then: Callable[[Writer], None]
+    store: Snapshot,
+    what: str,
+    is_meant: pl.Expr,
+    state: str,
+    then: Callable[[Writer], None],
+    heirs: Mapping[str, int],
 ) -> Removal:
-    """Struck entries stay in the ledger without rows, so that no refresh brings them back."""
-    is_struck = is_meant & ledger.is_kept
+    """Struck entries stay in the ledger without rows, so that no refresh brings them back.
+
+    `heirs` are sources with the load that first named them. A file that such a later load found
+    unchanged passes to that load, which would otherwise have read it.
+    """
+    entry_load = pl.col("load")
+    is_newest = pl.col("entry").is_in(
+        ledger.latest(store.scan("ledger"), "url").select("entry").collect()["entry"].implode()
+    )
+    heir = pl.coalesce(
+        *(
+            pl.when(_lies_in(source), entry_load < number).then(pl.lit(source))
+            for source, number in heirs.items()
+        ),
+        pl.lit(None, pl.String),
+    )
+    passes = is_meant & ledger.is_kept & is_newest & heir.is_not_null()
+    is_struck = is_meant & ledger.is_kept & ~passes
 
     def struck(entries: pl.LazyFrame) -> pl.LazyFrame:
         emptied = pl.col("chunks", "files", "problems")
+        heirs_load = heir.replace_strict(heirs, default=None, return_dtype=pl.Int64)
         return entries.with_columns(
             pl.when(is_struck).then(emptied.list.head(0)).otherwise(emptied),
             state=pl.when(is_struck).then(pl.lit(state)).otherwise("state"),
+            source=pl.when(passes).then(heir).otherwise("source"),
+            load=pl.when(passes).then(heirs_load).otherwise(entry_load),
         )
 
     before = store.scan("ledger")
@@ -172,6 +217,16 @@ def _striking(
 
     files = _urls(before.filter(is_struck))
     return Removal(what, files, lines.collect().item(), runs.collect().item(), apply)
+
+
+def _lies_in(source: str) -> pl.Expr:
+    """Whether an entry's file is this source, is inside it, or matches it as a glob."""
+    parts = re.split(r"(\*\*[/\\]?|\*|\?)", source.rstrip("/\\"))
+    wild = {"*": r"[^/\\]*", "?": r"[^/\\]"}
+    pattern = "".join(
+        wild.get(part, ".*") if n % 2 else pl.escape_regex(part) for n, part in enumerate(parts)
+    )
+    return pl.col("url").str.contains(rf"^{pattern}(?:$|[/\\])")
 
 
 def _urls(entries: pl.LazyFrame) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import polars as pl
@@ -48,7 +49,12 @@ class Entries:
     ) -> list[str]:
         """Enter files. Says of each whether it is "new", "changed", a "copy" or "unchanged"."""
         known = self._of_same_content(arrivals)
+        # Removed content stays out under its own name, and under any if no copy of it is kept.
         struck = set(known.filter(~ledger.is_kept).select("url", "sha256").rows())
+        gone = {digest for _, digest in struck} - set(known.filter(ledger.is_kept)["sha256"])
+        struck |= {
+            (a.entry["url"], a.entry["sha256"]) for a in arrivals if a.entry["sha256"] in gone
+        }
         for entry in known.filter(ledger.is_kept).to_dicts():
             self._by_content.setdefault(_reading(entry), entry)
         self._may_replace |= known.height > 0
@@ -74,7 +80,7 @@ class Entries:
         self._by_content[_reading(entry)] = entry
         if twin is None or (twin["purged_before"] and not self._is_refresh):
             entry["chunks"] = [number]
-            entry["purged_before"] = previous.get("purged_before") if self._is_refresh else None
+            entry["purged_before"] = None
             unseen.append((arrival, entry))
             return "changed" if previous else "new"
         entry |= {"chunks": twin["chunks"], "purged_before": twin["purged_before"]}
@@ -109,11 +115,19 @@ class Entries:
         self, unseen: Sequence[tuple[Arrival, Entry]], tables: dict[str, pl.DataFrame]
     ) -> None:
         places = pl.DataFrame(
-            [(arrival.origin, entry["entry"], entry["purged_before"]) for arrival, entry in unseen],
-            {"origin": pl.UInt32, "chunk": pl.Int64, "purged_before": LEDGER["purged_before"]},
+            [(arrival.origin, entry["entry"]) for arrival, entry in unseen],
+            {"origin": pl.UInt32, "chunk": pl.Int64},
             orient="row",
         )
         tables = {name: _in_chunks(rows, places) for name, rows in tables.items()}
+        if self._is_refresh and (purged := self._writer.manifest.purged_before):
+            before = datetime.fromisoformat(purged)
+            is_old = (tables["lines"]["time"] < before).fill_null(False)
+            thinned = set(tables["lines"]["chunk"].filter(is_old).unique())
+            tables["lines"] = tables["lines"].filter(~is_old)
+            for entry in self._new:
+                if not thinned.isdisjoint(entry["chunks"]):
+                    entry["purged_before"] = before
         earlier = {
             entry["entry"]: arrival.previous["chunks"]
             for arrival, entry in unseen
@@ -164,12 +178,10 @@ def _reading(entry: Entry) -> tuple[str, ...]:
 
 
 def _in_chunks(rows: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
-    """The rows of the files in `places`, with `chunk` for `origin` and without purged lines."""
-    found = rows.select("origin").join(places, on="origin", how="left", maintain_order="left")
-    is_wanted = found["chunk"].is_not_null()
-    if "time" in rows:
-        is_wanted &= ~(rows["time"] < found["purged_before"]).fill_null(False)
-    return rows.drop("origin").with_columns(found["chunk"]).filter(is_wanted)
+    """The rows of the files in `places`, with `chunk` for `origin`."""
+    chunk = rows[["origin"]].join(places, on="origin", how="left", maintain_order="left")["chunk"]
+    placed = rows.drop("origin").hstack([chunk])
+    return placed.drop_nulls("chunk") if chunk.has_nulls() else placed
 
 
 def _fingerprints(rows: pl.LazyFrame, table: str) -> pl.DataFrame:

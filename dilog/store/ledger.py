@@ -58,6 +58,13 @@ def live(ledger: pl.LazyFrame) -> pl.LazyFrame:
     return latest(latest(ledger.filter(is_kept), "lineage"), "sha256")
 
 
+def earlier_versions(ledger: pl.LazyFrame, urls: list[str]) -> pl.DataFrame:
+    """For those of these files that were overwritten, the loads that hold their earlier content."""
+    versions = live(ledger).filter(pl.col("url").is_in(urls))
+    is_earlier = pl.col("entry") < pl.col("entry").max().over("url")
+    return versions.filter(is_earlier).group_by("url").agg(pl.col("load").unique().sort()).collect()
+
+
 def chunks(entries: pl.LazyFrame) -> set[int]:
     """The chunks that these entries list."""
     return set(entries.select(pl.col("chunks").explode()).collect()["chunks"].drop_nulls())

@@ -50,6 +50,9 @@ class Manifest:
     checked_at: str | None = None
     """When a load last finished, even one that found nothing new."""
 
+    purged_before: str | None = None
+    """A refresh keeps no log lines from before this."""
+
     sources: dict[str, dict[str, Any]] = field(default_factory=dict)
     parts: dict[str, list[Part]] = field(default_factory=lambda: {table: [] for table in TABLES})
 

@@ -24,6 +24,15 @@ def how_given(manifest: Manifest, location: str) -> dict[str, Any] | None:
     return dict(source["given"][-1]["how"]) if source else None
 
 
+def first_given(manifest: Manifest, but: int | None = None) -> dict[str, int]:
+    """For each source, the first load that named it, other than `but`."""
+    loads = {
+        name: [g["load"] for g in s["given"] if g["load"] != but]
+        for name, s in manifest.sources.items()
+    }
+    return {name: min(numbers) for name, numbers in loads.items() if numbers}
+
+
 def forget_load(manifest: Manifest, load: int, still_loaded: set[str]) -> None:
     """Take back what a load said of sources. One that only it brought is dropped."""
     for location, source in list(manifest.sources.items()):

@@ -1,6 +1,7 @@
 """Checks that a store is whole."""
 
 import hashlib
+from pathlib import Path
 
 import polars as pl
 
@@ -27,12 +28,19 @@ def faults(store: Snapshot) -> list[str]:
 
 def require_parts(store: Snapshot) -> None:
     """A quick check, so that a query on a damaged store gets a plain message."""
-    for part in (part for some in store.manifest.parts.values() for part in some):
+    for table, part in (
+        (table, part) for table, some in store.manifest.parts.items() for part in some
+    ):
         path = store.folder / part.file
-        if not path.exists() or path.stat().st_size != part.bytes:
+        index = parts.index_path(store.folder, part.file)
+        if _size(path) != part.bytes or (table in parts.INDEXED and not _size(index)):
             raise DilogError(
                 f"{path} is missing or damaged. `dilog store verify` checks the whole store."
             )
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
 
 
 def _damage(store: Snapshot, table: str, part: Part) -> str | None:

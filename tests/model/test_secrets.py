@@ -24,8 +24,18 @@ from dilog.model.secrets import masked_map, masked_text
         "AccountName=a;AccountKey=hunter2==;",
         "Authorization: Bearer hunter2hunter2",
         "Authorization: Basic hunter2hunter2",
-        "Parameter Name= DB_PASSWORD ; Value= my hunter2",
-        "Parameter Name= P_API_KEY ; Value= hunter2",
+        "EXECUTE on TaskRun a/b - Parameter Name= DB_PASSWORD_PROD ; Value= my hunter2",
+        "EXECUTE on TaskRun a - Parameter Name= dbPass ; Value= my hunter2",
+        "Server=x;Password=Xy&9 hunter2;Encrypt=true",
+        r'{"password":"ab\"hunter2"}',
+        '{"type":"SecureString","value":"hunter2"}',
+        '{"value": "hunter2", "type": "SecureString"}',
+        '{"name":"password","value":"hunter2"}',
+        "<password>hunter2</password>",
+        "sqlplus -s scott/hunter2@db",
+        "postgresql://etl:a/hunter2@db/logs",
+        "Authorization: Token hunter2hunter2",
+        "EXECUTE on TaskRun a - Parameter Name= P_API_KEY ; Value= hunter2",
         "create user etl identified by hunter2",
         "run.sh --password hunter2 --fast",
         "password: hunter2",
@@ -48,7 +58,8 @@ def test_a_secret_is_masked_and_masking_again_changes_nothing(text):
         "Parameter Name= SYS.TASK_RUN_KEY ; Value= 0fcf0e57-b960-8c13-a26b-f2df5c9212ad",
         "ErrorCode=SqlFailed,'Type=x', mail etl@example.com",
         "abfss://logs@account.dfs.core.windows.net/a",
-        "bypass=true tokens_used=5",
+        "bypass=true tokens_used=5 secretary=Ann",
+        "https://host:8443/mail/etl@example.com",
     ],
 )
 def test_ordinary_text_is_left_alone(text):
@@ -59,6 +70,10 @@ def test_only_the_secret_goes():
     assert (
         masked_text("Server=db;Password=x1;Encrypt=true") == "Server=db;Password=***;Encrypt=true"
     )
+
+
+def test_the_rest_of_an_error_survives():
+    assert masked_text("Failed at token = FROM in line 3: ORA-00936").endswith("line 3: ORA-00936")
 
 
 def test_a_map_loses_values_under_secret_names_and_secrets_inside_values():

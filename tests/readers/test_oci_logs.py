@@ -297,3 +297,23 @@ def test_finished_pipelines_have_the_figures_of_the_sql_views(tmp_path):
     assert finished.height > 50
     assert set(finished["status"]) == {"succeeded", "failed"}
     assert_frame_equal(actual.sort("run_id"), expected, check_dtypes=False, rel_tol=1e-9)
+
+
+def test_a_retry_in_a_loop_replaces_the_failure_of_its_own_table():
+    def load(path, start, table, status, **more):
+        lines = oci_start(path, start, "load", TABLE_NAME=table, **more)
+        return lines + oci_end(path, start + 1, start + 5, status, ERROR_MESSAGE=f"{table} broke")
+
+    steps = load("p/a", 1, "A", "ERROR") + load("p/b", 10, "B", "ERROR")
+    retry = load("p/c", 20, "B", "SUCCESS", **{"SYS.RETRY_ATTEMPT": 1})
+    assert run(oci_start("p", 0) + steps + retry, "p")["error_message"] == "A broke"
+
+
+def test_a_pipeline_that_logs_its_outcome_lasts_until_then():
+    lines = [*oci_start("p", 0), *oci_task("p/s", 2, 10), oci_says("p", 500, "ERROR")]
+    assert run(lines, "p")["duration_s"] == 500
+
+
+def test_an_error_line_that_looks_like_an_output_is_still_the_error():
+    lines = [*oci_task("t", 0, 5, "ERROR"), oci_says("t", 4, "code = DIS_123, no table", "ERROR")]
+    assert run(lines, "t")["error_message"] == "code = DIS_123, no table"
