@@ -1,8 +1,12 @@
 """The columns of every table. docs/run-table.md explains them to users."""
 
+import numpy as np
 import polars as pl
 
 from dilog.model.status import STATUS
+
+# Polars looks NumPy up on first use, and fails if two threads do so at once.
+pl.Series(np.zeros(1))
 
 Schema = dict[str, pl.DataType]
 
