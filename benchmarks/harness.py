@@ -57,6 +57,8 @@ def time_process(
 ) -> Timing:
     """The median wall time of a whole process, and its highest peak memory."""
     timings = []
+    # Importing Polars here has set this, which a user's shell would not have.
+    environment = {k: v for k, v in os.environ.items() if k != "_RJEM_MALLOC_CONF"}
     for _ in range(repeats):
         if before:
             before()
@@ -65,6 +67,7 @@ def time_process(
             capture_output=True,
             text=True,
             check=True,
+            env=environment,
         )
         seconds, peak, code = map(float, done.stdout.split())
         if code not in (0, 1) or "Traceback" in done.stderr:
