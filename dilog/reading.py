@@ -1,5 +1,6 @@
 """Joins sources to readers: lists, fetches and reads files, several batches at a time."""
 
+import ctypes
 import hashlib
 import os
 import sys
@@ -27,7 +28,7 @@ Progress = Callable[[int, int], None]
 """Called with the bytes read so far and the bytes in all."""
 
 _WORKERS = min(8, max(2, os.cpu_count() or 2))
-_BATCH_FILES, _BATCH_BYTES, _GZIP_RATIO = 1000, 64 << 20, 20
+_BATCH_FILES, _BATCH_BYTES, _GZIP_RATIO = 1000, 128 << 20, 20
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class Result:
 
 def tasks(files: Iterable[tuple[File, Options]], *, keep_lines: bool = True) -> Iterator[Task]:
     """Cut files into batches of about equal work, each of which is read in one way."""
+    most_bytes = _BATCH_BYTES // 2 if keep_lines else _BATCH_BYTES  # lines take most of the memory
     alike: dict[Options, list[File]] = defaultdict(list)
     for file, options in files:
         alike[options].append(file)
@@ -120,7 +122,7 @@ def tasks(files: Iterable[tuple[File, Options]], *, keep_lines: bool = True) -> 
         start = size = 0
         for stop, file in enumerate(some, 1):
             size += file.size * (_GZIP_RATIO if file.url.endswith((".gz", ".zip")) else 1)
-            if size >= _BATCH_BYTES or stop - start >= _BATCH_FILES or stop == len(some):
+            if size >= most_bytes or stop - start >= _BATCH_FILES or stop == len(some):
                 yield Task(some[start:stop], options, keep_lines)
                 start, size = stop, 0
 
@@ -141,6 +143,13 @@ def read_all(
             if progress:
                 progress(done, in_all)
             yield result
+    _release_memory()
+
+
+def _release_memory() -> None:
+    """glibc keeps what reading has freed, and Polars, with its own allocator, cannot reuse it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The `dilog` command. Each module lists its `COMMANDS` and imports heavy libraries on use."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -48,6 +50,7 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars then hands freed memory back sooner, which takes a tenth off the peak.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
+    atexit.register(gc.freeze)  # spares a last search for garbage among all modules' objects
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

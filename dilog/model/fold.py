@@ -1,6 +1,7 @@
 """The fold: any set of observations becomes one row per run."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -47,7 +48,9 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[p
             if maps.is_empty():
                 return pl.repeat(None, runs.height, dtype=TEXT_MAP, eager=True).alias(name)
             part = maps["run"] // _RUNS_PER_SLICE
-            values = pl.concat(_merged_map(maps.filter(part == n)) for n in part.unique().sort())
+            with ThreadPoolExecutor(2) as pool:
+                slices = pool.map(lambda n: _merged_map(maps.filter(part == n)), part.unique())
+                values = pl.concat(slices)
         elif name == "error_hint":
             values = _first_hints(known(name, "observed_at"))
         elif name in _MERGED:
@@ -61,7 +64,8 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[p
     fields = [
         c.name for c in observations if c.count() and c.name not in (*KEY, "final", "exactness")
     ]
-    columns = [folded(name) for name in fields if name not in MAPS]
+    with ThreadPoolExecutor(2) as pool:
+        columns = list(pool.map(folded, [name for name in fields if name not in MAPS]))
     maps = [name for name in fields if name in MAPS]
     observations = observations[maps]
     runs = runs.hstack(columns).rename({"observed_at": "last_seen_at"}, strict=False)

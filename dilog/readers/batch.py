@@ -33,7 +33,7 @@ from dilog.readers.unpacking import (
     utf8,
 )
 
-_RECORDS_PER_READ = 100_000
+_RECORDS_PER_READ = 150_000
 _NOT_TEXT = "it is not text"
 _NO_RECORDS = "it is an export without records"
 UNKNOWN = "it is of no known format"

@@ -91,7 +91,7 @@ class Pending:
             return lines
         cut = layout.cut(piece)
         places = places_of(cut.lines)
-        self._cuts.append((places[cut.taken], cut))
+        self._cuts.append((places[cut.taken] if cut.others else places, cut))
         if cut.others:
             self._leave(np.delete(places, cut.taken, 0), b"".join(run for _, run in cut.others))
         if len(cut.taken) * 2 < cut.lines:
@@ -141,10 +141,13 @@ def _line_count(piece: memoryview) -> int:
 
 def _places(pieces: list[tuple[int, int, int]]) -> Places:
     """From each piece's file, first line and number of lines."""
-    files, first_lines, counts = np.array(pieces).T
-    shifts = first_lines - (np.cumsum(counts) - counts)
-    lines = np.repeat(shifts, counts) + np.arange(counts.sum())
-    return np.column_stack([np.repeat(files, counts), lines])
+    places = np.empty((sum(count for *_, count in pieces), 2), np.int64)
+    at = 0
+    for file, first, count in pieces:
+        places[at : at + count, 0] = file
+        places[at : at + count, 1] = np.arange(first, first + count)
+        at += count
+    return places
 
 
 def _placed(places: Sequence[Places]) -> pl.DataFrame:
