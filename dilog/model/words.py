@@ -7,8 +7,9 @@ def duration(seconds: float | None) -> str:
     """`0.4s`, `42s`, `4m 12s`, `3h 05m`, `2d 4h`; empty when unknown."""
     if seconds is None:
         return ""
-    if seconds < 0:
+    if seconds <= -0.01:
         return "-" + duration(-seconds)
+    seconds = abs(seconds)
     if seconds < 9.95:
         return f"{seconds:.2g}s" if 0.01 <= seconds < 0.1 else f"{round(seconds, 1):g}s"
     minutes, rest = divmod(round(seconds), 60)

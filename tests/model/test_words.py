@@ -22,6 +22,7 @@ def test_durations_and_sizes_read_naturally():
         "3h 05m",
         "2d 4h",
     ]
+    assert [*map(words.duration, (-0.004, -0.0, -0.2, -252))] == ["0s", "0s", "-0.2s", "-4m 12s"]
     assert [*map(words.size, (512, 36_464_760, 999_999))] == ["512 B", "36.5 MB", "1.0 MB"]
 
 

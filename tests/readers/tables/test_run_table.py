@@ -1,6 +1,8 @@
 import tomllib
+from datetime import timedelta
 from pathlib import Path
 
+import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -57,6 +59,15 @@ def test_an_export_without_steps_keeps_each_runs_outcome_and_figures(everything)
     )
     history = read(exported(everything.runs(), "csv"))
     assert_frame_equal(history.runs().select(kept), everything.runs().select(kept))
+
+
+def test_parquet_durations_are_read_as_a_length_and_as_text():
+    long = timedelta(seconds=90.5)
+    row = {"job": "a", "run_id": "1", "started_at": "2026-03-04T02:00:00Z", "status": "failed"}
+    rows = pl.DataFrame([row | {"duration_s": long, "error_message": long}])
+    history = read(exported(rows, "parquet"))
+    assert problems(history) == []
+    assert history.runs().select("duration_s", "error_message").rows() == [(90.5, "PT1M30.5S")]
 
 
 def test_text_that_was_guarded_against_spreadsheets_comes_back_as_it_was():
