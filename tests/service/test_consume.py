@@ -37,8 +37,8 @@ def options(queues):
     return [f"--queue={queue}" for queue in queues]
 
 
-def drain(broker, queues):
-    return cli("consume", broker.url, "--until-empty", *options(queues))
+def drain(broker, queues, *arguments):
+    return cli("consume", broker.url, "--until-empty", *options(queues), *arguments)
 
 
 @contextmanager
@@ -52,33 +52,41 @@ def consumer(url, *arguments):
             process.kill()
 
 
-def revision():
-    return dilog.Store().revision() if dilog.Store().exists() else 0
-
-
 def read_directly(messages):
     return dilog.scan(dilog.Upload("all.jsonl", b"\n".join(body for _, body in messages)))
 
 
-def test_killing_the_consumer_and_restarting_the_broker_loses_and_doubles_nothing(broker):
-    early, late = [*stream(0, 300)], [*stream(300, 40)]
-    broker.publish(early, QUEUES)
-    with consumer(broker.url, "--batch=100") as first:
-        wait_until(lambda: revision() >= 2)
-        first.kill()
-    assert 0 < dilog.Store().status().runs < 300
+def wait_for_runs(count):
+    wait_until(lambda: dilog.Store().exists() and dilog.Store().status().runs == count)
 
-    with consumer(broker.url, "--batch=100", "--every=0s") as second:
-        before = revision()
-        wait_until(lambda: revision() > before)
-        # The lock holds a batch back, so it is stored when it can no longer be acknowledged.
-        with writing(dilog.Store().path):
-            assert dilog.Store().status().runs < 300
+
+@contextmanager
+def held_back(broker, messages):
+    """The consumer has these messages, and the store's lock keeps it from committing them."""
+    with writing(dilog.Store().path):
+        broker.publish(messages, QUEUES)
+        wait_until(lambda: broker.waiting(*QUEUES) == 0)
+        yield
+
+
+def test_killing_the_consumer_and_restarting_the_broker_loses_and_doubles_nothing(broker):
+    early, at_kill, at_restart, late = ([*stream(first, 50)] for first in range(0, 200, 50))
+    broker.publish(early, QUEUES)
+    with consumer(broker.url, "--every=0s") as first:
+        wait_for_runs(50)
+        with held_back(broker, at_kill):
+            first.kill()
+            first.wait()
+    assert dilog.Store().status().runs == 50
+
+    with consumer(broker.url, "--every=0s") as second:
+        wait_for_runs(100)
+        with held_back(broker, at_restart):  # it is stored when it can no longer be acknowledged
+            assert dilog.Store().status().runs == 100
             broker.stop()
         broker.start()
         broker.publish(late, QUEUES)
-        wait_until(lambda: broker.waiting(*QUEUES) == 0)
-        wait_until(lambda: dilog.Store().status().runs == 340)
+        wait_for_runs(200)
         second.send_signal(signal.SIGTERM)
         said, told = second.communicate(timeout=60)
     assert second.returncode == 0
@@ -88,14 +96,16 @@ def test_killing_the_consumer_and_restarting_the_broker_loses_and_doubles_nothin
 
     assert cli("consume", broker.url, "--until-empty").exit_code == 0
     assert broker.waiting(*QUEUES) == 0
-    assert_same_history(dilog.Store().history(), read_directly(early + late))
+    everything = early + at_kill + at_restart + late
+    assert_same_history(dilog.Store().history(), read_directly(everything))
     assert dilog.Store().verify() == []
 
 
 def test_redelivery_changes_nothing_and_undo_leaves_messages_alone(broker, queues):
     messages = [*stream(0, 20, queues)]
     broker.publish(messages, queues)
-    assert drain(broker, queues).stdout == "Consumed 100 messages.\n"
+    assert drain(broker, queues, "--batch=30").stdout == "Consumed 100 messages.\n"
+    assert dilog.Store().revision() >= 4
     broker.publish(messages[::-3], queues)
     assert drain(broker, queues).exit_code == 0
     cli("store", "undo", "--yes")
@@ -155,7 +165,7 @@ def test_a_queue_is_taken_as_it_is_and_made_again_if_deleted(broker, queues):
         assert "a queue was deleted" in process.stderr.readline()
         assert process.stderr.readline().startswith("Consuming")
         broker.publish([*stream(0, 1, queues)], queues[1:])
-        wait_until(lambda: dilog.Store().status().runs == 1)
+        wait_for_runs(1)
 
 
 def test_a_refusal_ends_the_consumer_and_never_shows_the_password(broker):
