@@ -5,6 +5,7 @@ the skeleton's bytes and its strings are plain ASCII without escapes, which prov
 JSON and where its values are. All other lines are left to the real decoder.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -19,6 +20,8 @@ from dilog.model.schema import Schema
 Positions = NDArray[np.int64]
 
 _LONGEST_SAMPLE = 8192
+_WINDOW = 32
+"""NumPy fetches this many bytes from a place as fast as it fetches one."""
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,17 @@ class Cut:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Positions are counted in marks: quotes, control characters and bytes beyond ASCII."""
+    """Positions are counted in marks: quotes, backslashes, and all but printable ASCII."""
 
     marks: int
     lead: int
-    """The distance from the previous line's end to the first mark."""
+    """How many bytes come before the first mark."""
 
     anchors: Positions
     offsets: Positions
     masks: NDArray[np.uint64]
     words: NDArray[np.uint64]
-    """The skeleton: the 8 bytes at `offsets` from the `anchors` marks, under `masks`."""
+    """The skeleton: the windows at `offsets` from the `anchors` marks, under `masks`."""
 
     slots: Positions
     """The mark that opens each wanted value."""
@@ -76,59 +79,40 @@ class Layout:
             return None
         if not wanted or orjson.dumps(record).count(b'"') != len(tokens) - 1:  # a key is repeated
             return None
-        marks = _marks(memoryview(line))[1:]
+        marks = _marks(memoryview(line))
         quotes = np.flatnonzero(np.frombuffer(line, np.uint8)[marks] == ord('"'))
         # A stretch of skeleton runs from a closing quote to the next value's opening quote.
-        firsts = [0, *(marks[quotes[n]] for n in strings)]
+        starts = [0, *(marks[quotes[n]] for n in strings)]
         lasts = [*(quotes[n - 1] for n in strings), len(marks) - 1]
-        checks = [
-            (last + 1, *check)
-            for first, last in zip(firsts, lasts, strict=True)
-            for check in _words(line[first : marks[last] + 1])
-        ]
-        anchors, offsets, masks, words = zip(*checks, strict=True)
+        stretches = [line[a : marks[last] + 1] for a, last in zip(starts, lasts, strict=True)]
+        if len(b"".join(stretches)) < _WINDOW:
+            return None
+        anchors, offsets, masks, words = zip(*_windows(stretches, lasts), strict=True)
         return cls(
             marks=len(marks),
-            lead=int(marks[0]) + 1,
+            lead=int(marks[0]),
             anchors=np.array(anchors),
             offsets=np.array(offsets),
-            masks=np.array(masks, np.uint64),
-            words=np.array(words, np.uint64),
-            slots=quotes[np.array(wanted) - 1] + 1,
+            masks=np.frombuffer(b"".join(masks), np.uint64),
+            words=np.frombuffer(b"".join(words), np.uint64),
+            slots=quotes[np.array(wanted) - 1],
             columns=columns,
         )
 
     def cut(self, piece: memoryview) -> Cut:
         """Take the wanted values from the lines of `piece`, which ends in a newline."""
-        pa = _arrow()
         marks = _marks(piece)
-        ends = np.arange(0, len(marks), self.marks)  # each line's last mark, if all lines fit
-        if ends[-1] == len(marks) - 1 and self._fit(piece, marks, ends[:-1]).all():
-            taken = np.arange(len(ends) - 1)
-            others = []
-        else:
-            ends = np.flatnonzero(np.frombuffer(piece, np.uint8).take(marks) == ord("\n"))
-            taken = np.flatnonzero(np.diff(ends) == self.marks)
-            taken = taken[self._fit(piece, marks, ends[taken])]
-            bounds = np.concatenate([[-1], taken, [len(ends) - 1]])
-            gaps, starts = np.flatnonzero(np.diff(bounds) > 1), marks[ends] + 1
-            others = [
-                (first, bytes(piece[starts[first] : starts[stop]]))
-                for first, stop in zip(
-                    (bounds[gaps] + 1).tolist(), bounds[gaps + 1].tolist(), strict=True
-                )
-            ]
-        # Seen as Arrow, the piece is a string from each mark to the next, and `take` copies some.
-        wanted = (self.slots[:, None] + ends[taken]).ravel()
-        marks[wanted] += 1  # past the opening quote
-        marks[0] = 0
-        buffers = [None, pa.py_buffer(marks), pa.py_buffer(piece)]
-        strings = pa.Array.from_buffers(pa.large_string(), len(marks) - 1, buffers)
-        places = pa.Array.from_buffers(pa.int64(), len(wanted), [None, pa.py_buffer(wanted)])
-        values = pa.compute.take(
-            strings, places, boundscheck=False, memory_pool=pa.system_memory_pool()
-        )
-        return Cut(values, taken, others, len(ends) - 1)
+        ends = np.flatnonzero(np.frombuffer(piece, np.uint8).take(marks) == ord("\n"))
+        firsts, starts = (np.concatenate([[0], at + 1]) for at in (ends, marks[ends]))
+        taken = np.flatnonzero(np.diff(firsts) == self.marks)
+        taken = taken[marks[firsts[taken]] - starts[taken] == self.lead]
+        taken = taken[self._fit(piece, marks, firsts[taken])]
+        bounds = np.concatenate([[-1], taken, [len(ends)]])
+        gaps = np.flatnonzero(np.diff(bounds) > 1)
+        runs = zip((bounds[gaps] + 1).tolist(), bounds[gaps + 1].tolist(), strict=True)
+        others = [(first, bytes(piece[starts[first] : starts[stop]])) for first, stop in runs]
+        values = _between(piece, marks, (self.slots[:, None] + firsts[taken]).ravel())
+        return Cut(values, taken, others, len(ends))
 
     def frame(self, cuts: list[Cut]) -> pl.DataFrame:
         """The fields of the lines that these cuts took."""
@@ -140,16 +124,32 @@ class Layout:
 
         return pl.DataFrame([column(n) for n in range(len(self.slots))]).select(self.columns)
 
-    def _fit(self, piece: memoryview, marks: Positions, before: Positions) -> NDArray[np.bool_]:
-        """Whether the lines that follow the marks `before` have the skeleton."""
-        unaligned = np.ndarray((len(piece) - 7,), "<u8", piece, 0, (1,))
-        places = marks.take(before[:, None] + self.anchors)
+    def _fit(self, piece: memoryview, marks: Positions, firsts: Positions) -> NDArray[np.bool_]:
+        """Whether the lines that begin with the marks `firsts` have the skeleton."""
+        if not len(firsts) or len(piece) < _WINDOW:
+            return np.zeros(len(firsts), bool)
+        windows = np.ndarray((len(piece) - _WINDOW + 1,), f"V{_WINDOW}", piece, 0, (1,))
+        places = marks.take(firsts[:, None] + self.anchors)
         places += self.offsets
-        differences = unaligned[places]
+        fits: NDArray[np.bool_] = np.ones(len(firsts), bool)
+        if places.min() < 0 or places.max() >= len(windows):
+            fits &= ((places >= 0) & (places < len(windows))).all(axis=1)
+            places[~fits] = 0
+        differences = windows[places].view(np.uint64)
         differences ^= self.words
-        differences &= self.masks
-        fits: NDArray[np.bool_] = marks[before + 1] - marks[before] == self.lead
-        return fits & ~differences.any(axis=1) if differences.any() else fits
+        if (np.bitwise_or.reduce(differences) & self.masks).any():
+            fits &= ~(differences & self.masks).any(axis=1)
+        return fits
+
+
+def _between(piece: memoryview, marks: Positions, opening: Positions) -> Any:
+    """An Arrow array of the text between each of the `opening` marks and the next."""
+    pa = _arrow()
+    marks[opening] += 1  # past the quote
+    buffers = [None, pa.py_buffer(marks), pa.py_buffer(piece)]
+    strings = pa.Array.from_buffers(pa.large_string(), len(marks) - 1, buffers)
+    places = pa.Array.from_buffers(pa.int64(), len(opening), [None, pa.py_buffer(opening)])
+    return pa.compute.take(strings, places, boundscheck=False, memory_pool=pa.system_memory_pool())
 
 
 @cache
@@ -172,28 +172,27 @@ def is_flat(fields: Any) -> bool:
 
 
 def _marks(piece: memoryview) -> Positions:
-    """Where the marks are, after a first one at -1 that stands for the line before."""
     data = np.frombuffer(piece, np.uint8)
-    is_mark = np.empty(len(data) + 1, bool)
-    is_mark[0] = True
     # Flipping one bit moves the quote next to the control characters; signed, the rest is below.
-    np.bitwise_xor(data, 2, out=is_mark[1:].view(np.uint8))
-    np.less_equal(is_mark[1:].view(np.int8), 32, out=is_mark[1:])
+    flipped = (data ^ 2).view(np.int8)
+    is_mark = np.less_equal(flipped, 32, out=flipped.view(bool))
     if b"\\" in piece.obj:  # type: ignore[operator]
-        is_mark[1:] |= data == ord("\\")
-    marks = np.flatnonzero(is_mark)
-    marks -= 1
-    return marks
+        is_mark |= data == ord("\\")
+    return np.flatnonzero(is_mark)
 
 
-def _words(stretch: bytes) -> list[tuple[int, int, int]]:
-    """8-byte words that cover a stretch: offset from its last byte, mask and value."""
-    padded = stretch.rjust(8, b"\0")
-    mask = int.from_bytes((b"\xff" * min(len(stretch), 8)).rjust(8, b"\0"), "little")
-    starts = {*range(0, len(padded) - 8, 8), len(padded) - 8}
-    return [
-        (at + 1 - len(padded), mask, int.from_bytes(padded[at : at + 8], "little")) for at in starts
-    ]
+def _windows(stretches: list[bytes], lasts: list[int]) -> Iterator[tuple[int, int, bytes, bytes]]:
+    """Windows that cover each stretch, and stay within a line whose values are all empty.
+
+    Each is the number of the stretch's last mark, the offset from there, a mask and the bytes.
+    """
+    skeleton, stop = b"".join(stretches), 0
+    for stretch, last in zip(stretches, lasts, strict=True):
+        start, stop = stop, stop + len(stretch)
+        mask = (b"\0" * start + b"\xff" * len(stretch)).ljust(len(skeleton), b"\0")
+        for wanted in range(start, stop, _WINDOW):
+            at = min(wanted, len(skeleton) - _WINDOW)
+            yield last, at + 1 - stop, mask[at : at + _WINDOW], skeleton[at : at + _WINDOW]
 
 
 def _columns(record: Any, fields: Any, wanted: list[int]) -> list[pl.Expr]:

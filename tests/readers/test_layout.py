@@ -71,3 +71,21 @@ def test_no_change_of_one_byte_is_misread():
     cut = layout.cut(memoryview(b"".join(changed)))
     assert len(cut.taken) > 500
     assert layout.frame([cut]).to_dicts() == [wanted(json.loads(changed[n])) for n in cut.taken]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.text('{}":,a\n', max_size=40) | st.text("a", max_size=40), max_size=4))
+def test_no_window_beyond_a_piece_makes_a_line_fit(parts):
+    def line(value):
+        return f'{{"id":"{value}","a key that fills the window":"{value}"}}\n'
+
+    fields = {"id": FIELDS["id"]}
+    layout = Layout.learn(line("x").encode(), fields)
+    piece = "".join(line(part) if n % 2 else f"{part}\n" for n, part in enumerate(["", *parts]))
+    every = piece[1:].split("\n")[:-1]
+    if every:
+        cut = layout.cut(memoryview(piece[1:].encode()))
+        plain = [n for n, text in enumerate(every) if f"{text}\n" == line(text[7:].split('"')[0])]
+        assert set(plain) <= set(cut.taken)
+        expected = [wanted(json.loads(every[n]), fields) for n in cut.taken]
+        assert layout.frame([cut]).to_dicts() == expected
