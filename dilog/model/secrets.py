@@ -19,10 +19,10 @@ _NAME = (
 )
 _QUOTED = r"""\\"(?:[^\\]|\\[^"])*\\"|"(?:[^"\\]|\\.)*"|'[^']*'|\{[^}]*\}"""
 _STRING = r"""(?:[^"\\]|\\.)*"""
-_SECRET_NAME = rf"(?i)(?:{_NAME}|^(?:pass|pw|sas))$"
+SECRET_NAME = rf"(?i)(?:{_NAME}|^(?:pass|pw|sas))$"
 
 # Each pattern keeps its groups 1 and 2, and loses what lies between them.
-_PATTERNS = (
+PATTERNS = (
     # OCI's parameter and output lines.
     rf"(?s)(^\w+ on TaskRun \S+ - (?:Parameter Name= )?[\w.]*(?:{_NAME}) (?:; Value=|=) ).+()",
     r"(?s)(-----BEGIN [A-Z ]*PRIVATE KEY-----).+?(-----END|$)",
@@ -46,20 +46,21 @@ _PATTERNS = (
     r"(\b)eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*()",
 )
 # Text without any of these cannot match a pattern, which spares most text the patterns' cost.
-_CLUES = (
-    r"(?i-u)pass|pw|secret|token|credential|sig|authorization|cookie|sas|bearer|identified by"
+CLUES = (
+    r"pass|pw|secret|token|credential|sig|authorization|cookie|sas|bearer|identified by"
     r"|(?:api|access|account|private|subscription|functions?|storage|encryption)[_ -]?key"
     r"|[?&](?:code|key)|@|/p/|eyJ|securestring"
 )
+_HAS_CLUE = f"(?i-u){CLUES}"
 
 
 def masked(text: pl.Series) -> pl.Series:
     """The text with every secret in it replaced by `***`."""
-    suspects = text.str.contains(_CLUES).arg_true()
+    suspects = text.str.contains(_HAS_CLUE).arg_true()
     if suspects.is_empty():
         return text
     cleaned = text.gather(suspects)
-    for pattern in _PATTERNS:
+    for pattern in PATTERNS:
         cleaned = cleaned.str.replace_all(f"(?i){pattern}", f"${{1}}{MASK}${{2}}")
     return text.clone().scatter(suspects, cleaned)
 
@@ -74,8 +75,8 @@ def masked_map(mapping: pl.Series) -> pl.Series:
     entries = mapping.map.entries()
     flat = entries.explode(keep_nulls=False).struct.unnest()
     names = flat["key"].unique()
-    secret_names = names.filter(names.str.contains(_SECRET_NAME))
-    if secret_names.is_empty() and not flat["value"].str.contains(_CLUES).any():
+    secret_names = names.filter(names.str.contains(SECRET_NAME))
+    if secret_names.is_empty() and not flat["value"].str.contains(_HAS_CLUE).any():
         return mapping
     key, value = pl.element().struct["key"], pl.element().struct["value"]
     safe = (

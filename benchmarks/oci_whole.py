@@ -1,0 +1,53 @@
+"""The peer that does all of dilog's work on OCI logs: DuckDB, with oci_whole.sql."""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+from dilog.model.secrets import CLUES, MASK, PATTERNS, SECRET_NAME
+
+_RUN = "import duckdb, sys; duckdb.connect().execute(open(sys.argv[1]).read())"
+
+
+def script(logs: Path, out: Path, *, keep_lines: bool) -> str:
+    """SQL that writes the top-level runs to `out`; with `keep_lines`, steps and lines too."""
+    cleaned = "text"
+    for pattern in PATTERNS:
+        cleaned = f"regexp_replace({cleaned}, $re${pattern}$re$, '\\1{MASK}\\2', 'gi')"
+    scan = f"""
+        select filename as file, id[-8:] as record_id, time, data.logLevel as level,
+            data.message as message, data.workspaceId as workspace
+        from read_json('{logs}/**/*.log.gz', format = 'newline_delimited', columns = {{
+            id: 'varchar', time: 'timestamp',
+            data: 'struct(logLevel varchar, message varchar, workspaceId varchar)'}})"""
+    store = f"""
+        copy (select * replace (masked(message) as message) from ({scan}))
+        to '{out}/lines.parquet' (compression zstd)"""
+    return f"""
+        set enable_progress_bar = false;
+        set preserve_insertion_order = false;
+        create macro is_secret(key) as regexp_matches(key, $re${SECRET_NAME}$re$);
+        create macro masked(text) as
+            case when regexp_matches(text, $re$(?i){CLUES}$re$) then {cleaned} else text end;
+        {store if keep_lines else ""};
+        create view lines as {f"from '{out}/lines.parquet'" if keep_lines else scan};
+        {Path(__file__).with_suffix(".sql").read_text()}
+        copy (from runs where depth = 0 or {keep_lines} order by started_at desc)
+        to '{out}/runs.parquet' (compression zstd)"""
+
+
+def command(logs: Path, out: Path, *, keep_lines: bool) -> list:
+    """A process that runs the script."""
+    (out / "peer.sql").write_text(script(logs, out, keep_lines=keep_lines))
+    return [sys.executable, "-c", _RUN, out / "peer.sql"]
+
+
+def assert_same_runs(out: Path, ours: pl.DataFrame) -> None:
+    """The peer's runs equal ours in every column that varies, but for the file they are from."""
+    theirs = pl.read_parquet(out / "runs.parquet").drop("file")
+    others = ours.drop(*theirs.columns, "file")
+    assert [c.name for c in others if c.count() and c.n_unique() > 1] == []
+    ours = ours.select(theirs.columns).with_columns(pl.col(pl.Datetime).dt.replace_time_zone(None))
+    assert_frame_equal(ours.sort("run_id"), theirs.cast(ours.schema).sort("run_id"), rel_tol=1e-9)
