@@ -4,10 +4,12 @@ Each export's reader renames its fields to the names used here.
 """
 
 import polars as pl
+import polars.selectors as cs
 
 from dilog.model.items import named_value, stable
-from dilog.model.schema import TEXT_MAP, total
+from dilog.model.schema import total
 from dilog.model.status import Status
+from dilog.readers.repeats import per_value
 from dilog.readers.values import (
     checked,
     count,
@@ -66,8 +68,8 @@ Read = tuple[list[pl.DataFrame], list[pl.DataFrame]]
 """Observations and problems."""
 
 _output, _each = pl.col("output").struct, pl.element()
-_resource = pl.col("resource").str.to_lowercase()
-_factory = _resource.str.extract(r"/(?:factories|workspaces)/([^/]+)")
+_FACTORY = r"^(.*/(?:factories|workspaces)/([^/]+))"
+_NOT_YET = "1601-01-01T00:00:00Z"
 _started_at = unless_placeholder(pl.col("start"))
 
 
@@ -83,7 +85,7 @@ def pipeline_runs(records: pl.DataFrame) -> Read:
     run_id, group = pl.col("run_id"), pl.col("group_id").str.to_lowercase()
     caller = filled(pl.col("invoker_run_id").str.to_lowercase())
     is_called = caller.is_not_null() | pl.col("invoker_type").eq_missing("PipelineActivity")
-    rerun_of = pl.when(group != run_id.str.to_lowercase()).then(filled(group))
+    rerun_of = pl.when(group != run_id).then(filled(group))
     waited = unless_placeholder(instant(pl.col("execution_start"))) - _started_at
     runs = records.select(
         *_shared(),
@@ -99,7 +101,7 @@ def pipeline_runs(records: pl.DataFrame) -> Read:
         error_message=filled(pl.col("message")),
         parameters="parameters",
         attributes=text_map(
-            resource=_resource.str.extract(r"^(.+/(?:factories|workspaces)/[^/]+)"),
+            resource=_of_factory(1),
             trigger_type=pl.col("invoker_type"),
             failure_type=filled(pl.col("failure_type")),
         ),
@@ -121,7 +123,7 @@ def activity_runs(records: pl.DataFrame) -> Read:
     pipeline_run = filled(pl.col("pipeline_run_id").str.to_lowercase())
     activities = records.select(
         *_shared(),
-        *_figures(),
+        *_figures(records),
         parent_run_id=pipeline_run,
         kind=pl.col("type").replace(KINDS),
         is_container=pl.col("type").is_in(CONTAINERS),
@@ -141,10 +143,11 @@ def activity_runs(records: pl.DataFrame) -> Read:
         ),
     )
     pipelines = _pipelines_named(records, pipeline_run, "pipeline_name")
-    children = records.filter(pl.col("type").is_in(["ExecutePipeline", "InvokePipeline"])).select(
+    calls = pl.col("type").is_in(["ExecutePipeline", "InvokePipeline"])
+    children = records.select(
         "file",
-        run_id=_output["pipelineRunId"].str.to_lowercase(),
-        called_by=pl.col("run_id").str.to_lowercase(),
+        run_id=pl.when(calls).then(_output["pipelineRunId"]).str.to_lowercase(),
+        called_by="run_id",
     )
     return [activities, pipelines, _mentions(children)], problems
 
@@ -185,16 +188,28 @@ def _usable(records: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
     records, rejected = checked(
         records, {"the record has no run id": filled(pl.col("run_id")).is_null()}
     )
+    records = records.with_columns(
+        pl.col("run_id").str.to_lowercase(),
+        # The end of an unfinished run is written shorter than real times, and is slow to parse.
+        (cs.by_name("end") & cs.string()).replace(_NOT_YET, None),
+        pl.col("resource").str.replace(r"(?i)/(?:pipeline|activity)runs/.*", ""),
+    )
     records, unreadable = with_times(records, "start", "end")
     return records, [rejected, *unreadable]
 
 
+def _of_factory(group: int) -> pl.Expr:
+    """1 is the factory's resource id, and 2 its name."""
+    return per_value(
+        pl.col("resource"),
+        lambda resource: resource.str.to_lowercase().str.extract(_FACTORY, group),
+    )
+
+
 def _shared() -> list[pl.Expr]:
-    """An unfinished run carries 1601 as its end."""
     return [
-        pl.col("file", "name", "observed_at", "is_debug"),
-        pl.col("run_id").str.to_lowercase(),
-        _factory.alias("workspace"),
+        pl.col("file", "run_id", "name", "observed_at", "is_debug"),
+        _of_factory(2).alias("workspace"),
         status(pl.col("status"), STATUSES),
         pl.col("status").alias("source_status"),
         _started_at.alias("started_at"),
@@ -202,18 +217,31 @@ def _shared() -> list[pl.Expr]:
     ]
 
 
-def _figures() -> list[pl.Expr]:
+def _rows_of_sources(sinks: pl.Series) -> pl.Series:
+    """Each sink of a data flow repeats the sources that feed it, so a source counts once."""
+    unknown = pl.repeat(None, len(sinks), dtype=pl.Int64, eager=True)
+    if not sinks.count():
+        return unknown
+    flows = (
+        sinks.to_frame("sink")
+        .with_row_index("row")
+        .explode("sink")
+        .select("row", source=pl.col("sink").struct["sources"].map.entries())
+        .drop_nulls()
+        .explode("source")
+        .unnest("source")
+        .group_by("row", "key")
+        .agg(rows=count(pl.col("value").struct["rowsRead"]).max())
+        .group_by("row")
+        .agg(total(pl.col("rows")))
+    )
+    return unknown.scatter(flows["row"], flows["rows"])
+
+
+def _figures(records: pl.DataFrame) -> list[pl.Expr]:
     """What Copy and data-flow activities report. An absent figure is unknown, not 0."""
     flow = _output["runStatus"].struct
     sinks = flow["metrics"].map.values()
-    # Each sink repeats the sources that feed it, so a source counts once by its name.
-    sources = sinks.list.eval(_each.struct["sources"].map.entries().explode()).list.drop_nulls()
-    by_size = sources.list.eval(
-        _each.sort_by(
-            count(_each.struct["value"].struct["rowsRead"]), descending=True, nulls_last=True
-        )
-    )
-    once = by_size.list.filter(_each.struct["key"].is_first_distinct())
     billed = _output["billingReference"].struct["billableDuration"]
 
     def summed(values: pl.Expr, value: pl.Expr) -> pl.Expr:
@@ -226,8 +254,7 @@ def _figures() -> list[pl.Expr]:
 
     figures = {
         "rows_read": pl.coalesce(
-            count(_output["rowsRead"]),
-            summed(once, count(_each.struct["value"].struct["rowsRead"])),
+            count(_output["rowsRead"]), _rows_of_sources(records.select(sinks).to_series())
         ),
         "rows_written": pl.coalesce(
             count(_output["rowsCopied"]), summed(sinks, count(_each.struct["rowsWritten"]))
@@ -251,6 +278,6 @@ def _figures() -> list[pl.Expr]:
             usedDataIntegrationUnits=pl.coalesce(
                 _output["usedDataIntegrationUnits"], _output["usedCloudDataMovementUnits"]
             ),
-        ).cast(TEXT_MAP),
+        ),
     }
     return [figure.alias(name) for name, figure in figures.items()]

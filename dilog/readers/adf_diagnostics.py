@@ -5,6 +5,7 @@ import polars as pl
 from dilog.model.schema import TEXT_MAP
 from dilog.readers import adf
 from dilog.readers.format import Context, Format, Parsed, Record
+from dilog.readers.repeats import per_value
 from dilog.readers.values import filled, instant, texts
 
 _PROPERTIES = pl.Struct(
@@ -21,6 +22,13 @@ _PROPERTIES = pl.Struct(
         "Error": adf.ERROR,
     }
 )
+_KINDS = {
+    f"{prefix}{kind.title()}Runs": kind
+    for prefix in ("", "Sandbox", "Integration")
+    for kind in ("pipeline", "activity", "trigger")
+}
+_LEVELS = {"INFORMATIONAL": "INFO", "WARNING": "WARN"}
+_SHARED = ("file", "line", "status", "observed_at", "start", "end", "resource", "is_debug")
 
 
 def _recognises(record: Record) -> bool:
@@ -34,15 +42,15 @@ def _recognises(record: Record) -> bool:
 
 def _read(records: pl.DataFrame, _: Context) -> Parsed:
     category = pl.col("category")
-    kind = category.str.extract(r"^(?:Sandbox|Integration)?(Pipeline|Activity|Trigger)Runs$")
     records = records.unnest("properties").with_columns(
-        kind=kind.str.to_lowercase(),
+        kind=category.replace_strict(_KINDS, default=None),
         observed_at=instant(pl.col("time")),
         resource="resourceId",
         is_debug=category.str.starts_with("Sandbox"),
     )
     invoker = pl.col("Predecessors").list.first().struct
-    pipelines = records.filter(kind="pipeline").with_columns(
+    pipelines = records.select(
+        *_SHARED,
         run_id="runId",
         name="pipelineName",
         group_id="groupId",
@@ -55,8 +63,9 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         invoker_run_id=invoker["PipelineRunId"],
         invoker_pipeline=invoker["PipelineName"],
         failure_type="failureType",
-    )
-    activities = records.filter(kind="activity").with_columns(
+    ).filter(records["kind"] == "pipeline")
+    activities = records.select(
+        *_SHARED,
         run_id="activityRunId",
         name="activityName",
         pipeline_run_id="pipelineRunId",
@@ -66,18 +75,18 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         output="Output",
         error="Error",
         user_properties="UserProperties",
-    )
-    triggers = records.filter(kind="trigger").with_columns(
-        name="triggerName",
-        scheduled_at=instant(pl.col("Parameters").map.get("ScheduleTime")),
-        pipelines="TriggeredPipelines",
+    ).filter(records["kind"] == "activity")
+    triggers = (
+        records.select("file", "Parameters", name="triggerName", pipelines="TriggeredPipelines")
+        .filter(records["kind"] == "trigger")
+        .with_columns(scheduled_at=instant(pl.col("Parameters").map.get("ScheduleTime")))
     )
     observations, problems = adf.all_runs(pipelines, activities, triggers)
     return Parsed(
         observations=observations,
         problems=problems,
         kinds=records.select("file", kind=pl.col("kind") + " record"),
-        lines=_lines(records.drop_nulls("kind")),
+        lines=_lines(records).filter(records["kind"].is_not_null()),
     )
 
 
@@ -87,9 +96,7 @@ def _lines(records: pl.DataFrame) -> pl.DataFrame:
     return records.select(
         "file",
         time="observed_at",
-        level=pl.col("level")
-        .str.to_uppercase()
-        .replace({"INFORMATIONAL": "INFO", "WARNING": "WARN"}),
+        level=per_value(pl.col("level"), lambda level: level.str.to_uppercase().replace(_LEVELS)),
         message=pl.concat_str("operationName", error, separator=": ", ignore_nulls=True),
         run_id=pl.coalesce(
             "activityRunId", "runId", pl.col("TriggeredPipelines").map.values().list.first()

@@ -31,6 +31,7 @@ _RUN = Spellings(
 _SIGNS = _RUN.of("runStart", "activityRunStart", "triggerRunTimestamp", "invokedBy")
 _IDS = _RUN.of("runId", "activityRunId", "triggerRunId")
 _NAMES = _RUN.of("pipelineName", "activityName", "triggerName")
+_SHARED = ("file", "line", "status", "resource", "is_debug")
 
 
 def _recognises(record: Record) -> bool:
@@ -68,7 +69,10 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         is_debug=pl.when(filled(pl.col("debugRunId")).is_not_null()).then(True),
     )
     invoker = pl.col("invokedBy").struct
-    pipelines = records.filter(kind="pipeline run").with_columns(
+    pipelines = records.select(
+        *_SHARED,
+        "message",
+        "parameters",
         run_id="runId",
         name="pipelineName",
         observed_at=instant(pl.coalesce("lastUpdated", "runEnd", "runStart")),
@@ -81,8 +85,11 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         invoker_type=invoker["invokedByType"],
         invoker_run_id=invoker["pipelineRunId"],
         invoker_pipeline=invoker["pipelineName"],
-    )
-    activities = records.filter(kind="activity run").with_columns(
+    ).filter(records["kind"] == "pipeline run")
+    activities = records.select(
+        *_SHARED,
+        "output",
+        "error",
         run_id="activityRunId",
         name="activityName",
         observed_at=instant(pl.coalesce("activityRunEnd", "activityRunStart")),
@@ -93,12 +100,13 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         type="activityType",
         retries="retryAttempt",
         user_properties="userProperties",
-    )
-    triggers = records.filter(kind="trigger run").with_columns(
+    ).filter(records["kind"] == "activity run")
+    triggers = records.select(
+        "file",
         name="triggerName",
         scheduled_at=instant(pl.col("ScheduleTime")),
         pipelines="triggeredPipelines",
-    )
+    ).filter(records["kind"] == "trigger run")
     observations, problems = adf.all_runs(pipelines, activities, triggers)
     return Parsed(observations, records.select("file", "kind"), problems=problems)
 

@@ -21,10 +21,11 @@ def decoded(records: pl.DataFrame, fields: Schema) -> pl.DataFrame:
     A value of another shape than declared is converted where that loses nothing (an object as
     text, JSON inside a string) and is null otherwise.
     """
-    shape = pl.Struct(fields)
     texts = records["json"]
+    shape = pl.Struct(fields)
     if (values := _strictly(texts, shape)) is None:
-        odd = records.select(_likely_odd(shape)).to_series().arg_true()
+        texts = texts.str.strip_chars(" \t\r")
+        odd = texts.to_frame().select(_likely_odd(shape)).to_series().arg_true()
         texts = texts.clone().scatter(odd, _conformed(texts.gather(odd), shape))
         if (values := _strictly(texts, shape)) is None:
             blocks = (texts.slice(start, _BLOCK) for start in range(0, len(texts), _BLOCK))
@@ -33,13 +34,14 @@ def decoded(records: pl.DataFrame, fields: Schema) -> pl.DataFrame:
 
 
 def _strictly(texts: pl.Series, shape: pl.Struct) -> pl.Series | None:
+    # Polars decodes all rows as one array, so `{},{}` gives two values and two halves give one.
+    if not (texts.str.starts_with("{") & texts.str.ends_with("}")).all():
+        return None
     try:
         values = texts.str.json_decode(shape)
     except pl.exceptions.PolarsError:
         return None
-    # Polars decodes all rows as one array, so `{},{}` gives two values and two halves give one.
-    is_whole = texts.str.starts_with("{") & texts.str.ends_with("}")
-    return values if len(values) == len(texts) and is_whole.all() else None
+    return values if len(values) == len(texts) else None
 
 
 def _leniently(texts: pl.Series, shape: pl.Struct) -> pl.Series:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -65,11 +66,11 @@ class _Finder:
     def __init__(self, content: bytes) -> None:
         self.found = Found()
         self._content = content
-        self._braces, self._is_salvaged = 0, False
+        self._braces, self._value = 0, Value(None, 0)
         self._open_page: tuple[int, str] | None = None
 
     def search(self, value: Value) -> None:
-        self._braces, self._is_salvaged = value.braces, value.is_salvaged
+        self._braces, self._value = value.braces, value
         self._visit(value.content, 0)
 
     def finish(self) -> Found:
@@ -85,13 +86,15 @@ class _Finder:
         return (np.searchsorted(np.flatnonzero(data == 10), np.flatnonzero(data == 123)) + 1).data
 
     def _line(self) -> int:
+        if self._value.only_line:
+            return self._value.only_line
         if self._braces < len(self._lines):
             return self._lines[self._braces]
         return self._lines[-1] if self._lines else 1
 
     def _visit(self, value: Any, depth: int) -> None:
         if known := format_of(value):
-            self._take(known, value)
+            self._take(known, [value])
         elif depth > _DEEPEST_ENVELOPE:
             self._pass(value)
         elif isinstance(value, list):
@@ -107,16 +110,20 @@ class _Finder:
     def _visit_each(self, elements: list[Any], depth: int) -> None:
         """The elements are mostly of one format, which need not be looked for each time."""
         known = format_of(elements[0]) if elements else None
-        for element in elements:
-            if known and isinstance(element, dict) and known.recognises(element):
-                self._take(known, element)
-            else:
+        if known and {*map(type, elements)} == {dict} and all(map(known.recognises, elements)):
+            self._take(known, elements)
+        else:
+            for element in elements:
                 self._visit(element, depth)
 
-    def _take(self, known: Format, value: dict[str, Any]) -> None:
-        record = dumped(value)
-        self.found.records.setdefault(known, []).append((self._line(), record))
-        self._braces += record.count(b"{")
+    def _take(self, known: Format, records: list[dict[str, Any]]) -> None:
+        taken = self.found.records.setdefault(known, [])
+        if line := self._value.only_line:
+            taken += zip(repeat(line), map(dumped, records))
+            return
+        for record in map(dumped, records):
+            taken.append((self._line(), record))
+            self._braces += record.count(b"{")
 
     def _open(self, envelope: dict[str, Any], inside: dict[str, Any], depth: int) -> None:
         token = next((key for key in _PAGE_TOKENS if envelope.get(key)), None)
@@ -132,7 +139,7 @@ class _Finder:
     def _pass(self, value: Any) -> None:
         if isinstance(value, dict):
             self.found.others.append((self._line(), value))
-        if not self._is_salvaged:
+        if not self._value.is_salvaged:
             self.found.foreign.append((self._line(), _FOREIGN))
         self._braces += dumped(value).count(b"{")
 

@@ -9,6 +9,7 @@ import polars as pl
 from dilog.model.schema import total
 from dilog.model.status import STATUS, Status
 from dilog.readers.format import Context, Format, Parsed, Record
+from dilog.readers.repeats import per_value
 from dilog.readers.spellings import Spellings, snake
 from dilog.readers.values import (
     checked,
@@ -57,6 +58,11 @@ _COUNTS = [
     (name, [count(pl.field(field)) for field in fields])
     for name, fields in (("stats", _STATS[3:]), ("metrics", _METRICS[1:]))
 ]
+_BEFORE_NUMBERS = {
+    **dict.fromkeys(("inputAssetIds", "outputAssetIds"), r"[\[,]"),
+    "errors": '"errorCode":',
+    "metrics": '"assetId":',
+}
 
 _each = pl.element()
 
@@ -147,8 +153,9 @@ def _assets(name: str) -> pl.Expr:
 def _as_json(name: str) -> pl.Expr:
     """A list as JSON. Ids and codes were decoded as text, so numbers lose their quotes again."""
     text = pl.struct(v=name).struct.json_encode().str.strip_prefix('{"v":').str.strip_suffix("}")
-    before = "" if name.endswith("Ids") else '"(?:assetId|errorCode)":'
-    text = text.str.replace_all(rf'({before})"(0|-?[1-9]\d*)"', "${1}${2}")
+    if before := _BEFORE_NUMBERS.get(name):
+        quoted = rf'({before})"(0|-?[1-9][0-9]*)"'
+        text = per_value(text, lambda value: value.str.replace_all(quoted, "${1}${2}"))
     return pl.when(pl.col(name).is_not_null()).then(text)
 
 

@@ -49,7 +49,7 @@ _SECONDS = {"SECONDS": 1, "MINUTES": 60, "HOURS": 3600, "DAYS": 86400}
 _metadata = pl.col("metadata").struct
 _aggregator = _metadata["aggregator"].struct
 _is_in_application = _aggregator["type"].str.contains("APPLICATION").fill_null(False)
-_start, _end = epoch_ms(pl.col("startTimeMillis")), epoch_ms(pl.col("endTimeMillis"))
+_TIMES = {"started_at": "startTimeMillis", "ended_at": "endTimeMillis"}
 
 
 def _recognises(record: Record) -> bool:
@@ -64,14 +64,15 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         _RUN.unified(records), {"the task run has no key": filled(pl.col("key")).is_null()}
     )
     records = records.with_columns(
+        epoch_ms(pl.col(field)).alias(time) for time, field in _TIMES.items()
+    ).with_columns(
         run_id="key",
-        observed_at=pl.max_horizontal(_start, _end, instant(_metadata["timeUpdated"])),
+        observed_at=pl.max_horizontal(*_TIMES, instant(_metadata["timeUpdated"])),
         parameters=_simple(pl.coalesce(pl.col("configProvider").struct["bindings"], "inputs")),
     )
-    timed = {"startTimeMillis": _start, "endTimeMillis": _end}
     times = (  # an unfinished run may have 0 as its end
-        unreadable(records.filter(~pl.col(n).is_in(["0", "-1"])), pl.lit(n), pl.col(n), time)
-        for n, time in timed.items()
+        unreadable(records, pl.lit(field), pl.col(field).replace(["0", "-1"], ""), pl.col(time))
+        for time, field in _TIMES.items()
     )
     return Parsed([_outcomes(records), _stopgaps(records)], kinds, problems=[rejected, *times])
 
@@ -94,11 +95,10 @@ def _outcomes(records: pl.DataFrame) -> pl.DataFrame:
         "file",
         "run_id",
         "observed_at",
+        *_TIMES,
         run_name="name",
         status=status(pl.col("status"), oci_logs.STATUSES),
         source_status="status",
-        started_at=_start,
-        ended_at=_end,
         kind=pl.when(pl.col("taskType") != "UNKNOWN_ENUM_VALUE").then(
             pl.col("taskType").replace(oci_logs.KINDS)
         ),
@@ -125,6 +125,8 @@ def _outcomes(records: pl.DataFrame) -> pl.DataFrame:
 def _stopgaps(records: pl.DataFrame) -> pl.DataFrame:
     """What the logs say better, where there are any: the API has no field for the task's name."""
     is_pipeline = pl.col("taskType").eq_missing("PIPELINE_TASK")
+    task = pl.when(~_is_in_application).then(_aggregator["name"])
+    run_name = pl.when(task.is_null()).then("name")
     parent = pl.col("parameters").map.get("SYS.PARENT_TASK_RUN_KEY")
 
     def figure(name: str) -> pl.Expr:
@@ -140,11 +142,7 @@ def _stopgaps(records: pl.DataFrame) -> pl.DataFrame:
         exactness=0,
         workspace="workspaceId",
         parent_run_id=pl.when(parent != pl.col("run_id")).then(filled(parent)),
-        name=pl.coalesce(
-            pl.when(~_is_in_application).then(_aggregator["name"]),
-            oci_logs.task_name(pl.col("name")),
-            stable(pl.col("name")),
-        ),
+        name=pl.coalesce(task, oci_logs.task_name(run_name), stable(run_name)),
         task_key=pl.coalesce(
             "taskKey", pl.when(~_is_in_application).then(_metadata["aggregatorKey"])
         ),

@@ -6,6 +6,7 @@ from dilog.model.items import stable
 from dilog.model.schema import TEXT_MAP
 from dilog.model.status import Status, is_finished
 from dilog.readers.format import Context, Format, Parsed, Record
+from dilog.readers.repeats import per_value
 from dilog.readers.values import checked, count, filled, instant, status, text_map, texts
 
 STATUSES = {
@@ -16,6 +17,7 @@ STATUSES = {
     "abort": Status.CANCELLED,
 }
 _KINDS = {"dag": "DAG", "sql_job": "SQL", "query": "SQL"}
+_INTEGRATION = r"(?:/integration|github\.com/apache)/([\w-]+)"
 
 _PARENT = pl.Struct(
     {"run": pl.Struct(texts("runId")), "job": pl.Struct(texts("namespace", "name"))}
@@ -59,13 +61,17 @@ def _read(records: pl.DataFrame, context: Context) -> Parsed:
     # Events about a dataset or a job as such have no run.
     has_run = pl.col("run").is_not_null()
     kinds = records.select("file", kind=pl.when(has_run).then(pl.lit("run event")))
-    word = pl.col("eventType").str.to_uppercase()
-    events = records.filter(has_run).with_columns(
-        pl.col("run").struct["facets"].struct.unnest(),
-        run_id=filled(pl.col("run").struct["runId"].str.to_lowercase()),
-        observed_at=instant(pl.col("eventTime"), context.options.timezone),
-        status=pl.when(word != "OTHER").then(status(word, STATUSES)),
-        source_status=pl.when(word != "OTHER").then(word),
+    word = pl.col("eventType")
+    events = (
+        records.filter(has_run)
+        .with_columns(word.str.to_uppercase())
+        .with_columns(
+            pl.col("run").struct["facets"].struct.unnest(),
+            run_id=filled(pl.col("run").struct["runId"].str.to_lowercase()),
+            observed_at=instant(pl.col("eventTime"), context.options.timezone),
+            status=pl.when(word != "OTHER").then(status(word, STATUSES)),
+            source_status=pl.when(word != "OTHER").then(word),
+        )
     )
     events, rejected = checked(
         events.with_columns(final=is_finished.fill_null(False)),
@@ -103,7 +109,7 @@ def _runs(events: pl.DataFrame) -> pl.DataFrame:
         "source_status",
         parent_run_id=pl.when(_parent_id != pl.col("run_id")).then(_parent_id),
         workspace=job["namespace"],
-        name=stable(job["name"]),
+        name=per_value(job["name"], stable),
         run_name=pl.coalesce(dag_run["run_id"], job["name"]),
         kind=job_type["jobType"].str.to_lowercase().replace(_KINDS),
         is_job=job_type["jobType"].is_in(["DAG", "APPLICATION"]),
@@ -116,7 +122,7 @@ def _runs(events: pl.DataFrame) -> pl.DataFrame:
         parameters=dag_run["conf"],
         runtime=pl.coalesce(
             job_type["integration"].str.to_lowercase(),
-            pl.col("producer").str.extract(r"(?:/integration|github\.com/apache)/([\w-]+)"),
+            per_value(pl.col("producer"), lambda producer: producer.str.extract(_INTEGRATION)),
         ),
         error_message=pl.coalesce(filled(error["message"]), filled(error["stackTrace"])),
         source=_names("inputs"),
@@ -133,7 +139,8 @@ def _runs(events: pl.DataFrame) -> pl.DataFrame:
 
 def _names(datasets: str) -> pl.Expr:
     names = pl.col(datasets).list.eval(_each.struct["name"])
-    return filled(names.list.unique().list.sort().list.join(", "))
+    several = pl.when(names.list.len() > 1).then(names)  # sorting a list of one is as slow as any
+    return filled(pl.coalesce(several.list.unique().list.sort(), names).list.join(", "))
 
 
 def _facet(dataset: pl.Expr, side: str, name: str) -> pl.Expr:

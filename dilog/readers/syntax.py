@@ -34,6 +34,9 @@ class Value:
     is_salvaged: bool = False
     """It lies inside a broken value, so it may be a mere fragment of a record."""
 
+    only_line: int | None = None
+    """Its line, if it has but one."""
+
 
 @dataclass(frozen=True, slots=True)
 class Fault:
@@ -72,7 +75,7 @@ def values(content: bytes) -> Iterator[Value | Fault]:
     except orjson.JSONDecodeError:
         yield from _successive(content.decode(errors="replace"))
     else:
-        yield Value(whole, 0)
+        yield Value(whole, 0, only_line=None if content.find(b"\n", 0, -1) >= 0 else 1)
 
 
 def logged_values(text: str, opening: re.Pattern[str]) -> Iterator[Value | Fault]:
@@ -102,8 +105,8 @@ def parsed(text: str) -> Any:
 
 def dumped(value: Any) -> bytes:
     """A parsed value as JSON that any parser takes."""
-    try:
-        return orjson.dumps(value)
+    try:  # the slice makes a copy, since what orjson returns holds on to 4 KB
+        return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)[:-1]
     except orjson.JSONEncodeError:
         return orjson.dumps(_tamed(value, _DEEPEST_KEPT))
 
@@ -170,7 +173,8 @@ def _successive(text: str) -> Iterator[Value | Fault]:
             position, window = damage.resume_at(cursor, broken), _WINDOW
         else:
             window = max(_WINDOW, 2 * (position - start))
-            yield Value(content, cursor.braces, damage.is_open)
+            only_line = None if text.find("\n", start, position) >= 0 else cursor.line
+            yield Value(content, cursor.braces, damage.is_open, only_line)
 
 
 def _place(cursor: _Cursor, position: int) -> tuple[int, int]:
