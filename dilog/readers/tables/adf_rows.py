@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from dilog.model.schema import TEXT_MAP, TIME, Schema
+from dilog.model.schema import TEXT_MAP, TIME, Schema, complete
 from dilog.readers import adf
 from dilog.readers.format import Parsed
-from dilog.readers.tables.nested import parsed_json
+from dilog.readers.tables.nested import with_json
 from dilog.readers.tables.statuses import unknown_words
 from dilog.readers.values import status, texts
 
@@ -39,9 +39,10 @@ def adf_runs(pipelines: pl.DataFrame, activities: pl.DataFrame, *others: pl.Data
         (activities, _ACTIVITY, adf.activity_runs, "activity row"),
     ):
         if rows.height:
-            found, faults = read(_as_needed(rows, _SHARED | needs))
+            records, broken = _as_needed(rows, _SHARED | needs)
+            found, faults = read(records)
             observations += found
-            problems += faults
+            problems += faults + broken
             kinds.append(rows.select("file", kind=pl.lit(kind)))
             if "status" in rows:
                 meant = rows.with_columns(meaning=status(pl.col("status"), adf.STATUSES))
@@ -49,12 +50,10 @@ def adf_runs(pipelines: pl.DataFrame, activities: pl.DataFrame, *others: pl.Data
     return Parsed(observations, pl.concat(kinds), problems=problems)
 
 
-def _as_needed(rows: pl.DataFrame, needs: Schema) -> pl.DataFrame:
-    def column(name: str, dtype: pl.DataType) -> pl.Series | pl.Expr:
-        if name not in rows:
-            return pl.lit(None, dtype).alias(name)
-        is_text = dtype.is_nested() and rows[name].dtype == pl.String
-        return parsed_json(rows[name], dtype) if is_text else rows[name].cast(dtype)
-
-    rows = rows.select("file", "line", *(column(*need) for need in needs.items()))
-    return rows.rename({"started_at": "start", "ended_at": "end"})
+def _as_needed(rows: pl.DataFrame, needs: Schema) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+    types = rows.schema
+    nested = {n: dtype for n, dtype in needs.items() if dtype.is_nested()}
+    rows, broken = with_json(rows, {n: t for n, t in nested.items() if types.get(n) == pl.String})
+    places: Schema = {"file": pl.UInt32(), "line": pl.Int64()}
+    rows = complete(rows.lazy(), places | needs).collect(engine="in-memory")
+    return rows.rename({"started_at": "start", "ended_at": "end"}), broken

@@ -1,6 +1,6 @@
 """From a table's cells to typed rows, with a problem for whatever does not fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
@@ -23,11 +23,6 @@ _FOOTER = (
 _ROUNDED = "which a spreadsheet has rounded. Export it again, and open that column as text"
 _NO_UNIT = "with no unit, and was read as seconds. If it is not, use --duration-unit"
 _TWO_PARTS = "which may be m:ss or h:mm. Say with --duration-unit s or --duration-unit min"
-
-
-def wanted_cells(header: Header) -> list[int]:
-    """The cells of a row that are read. The first tells a footer from a run."""
-    return sorted({0, *(cell for place in header.places.values() for cell in place.cells)})
 
 
 def named(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
@@ -53,7 +48,7 @@ def named(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
 
 def _is_heading(cells: pl.DataFrame, header: Header) -> pl.Series:
     """The header again, as in pages or joined files, or the dashes under it."""
-    texts = [cell for cell in wanted_cells(header) if cells[str(cell)].dtype == pl.String]
+    texts = [cell for cell in header.wanted if cells[str(cell)].dtype == pl.String]
     cell = next((cell for cell in texts if header.titles[cell].strip()), 0)
     text, title = cells[str(cell)], header.titles[cell].strip()
     is_suspect = text.str.contains(title, literal=True) | text.str.starts_with("--")
@@ -81,11 +76,22 @@ def _column(cells: pl.DataFrame, place: Place, kind: Kind) -> pl.Series:
         return cleaned(only, kind)
     texts = pl.DataFrame([cleaned(part) for part in parts])
     if place.keys:
-        texts.columns = list(place.keys)
-        return texts.to_struct().struct.json_encode()
+        return _as_object(texts, place.keys)
     joined = texts.select(pl.concat_str(pl.all(), separator=" ", ignore_nulls=True)).to_series()
     # Excel gives a date the time 0:00, and a time its day zero.
     return cleaned(joined.str.replace(r"(?: 00:00:00)? 1899-12-31 | 00:00:00 ", " "))
+
+
+def _as_object(texts: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
+    """JSON without the empty cells: a table has a column for every pipeline's parameters."""
+    members = (
+        pl.when(pl.nth(n).is_not_null()).then(
+            pl.struct(pl.nth(n).alias(key)).struct.json_encode().str.slice(1).str.head(-1)
+        )
+        for n, key in enumerate(keys)
+    )
+    joined = pl.concat_str(members, separator=",", ignore_nulls=True)
+    return texts.select("{" + joined + "}").to_series()
 
 
 def typed(

@@ -11,30 +11,25 @@ from dilog.model.schema import PROBLEMS
 from dilog.readers import syntax
 from dilog.readers.format import Context, Options, Parsed
 from dilog.readers.tables import TABLE_FORMATS
-from dilog.readers.tables.cells import named, typed, wanted_cells
+from dilog.readers.tables.cells import named, typed
 from dilog.readers.tables.containers import Grid
-from dilog.readers.tables.delimited import (
-    MAX_PREAMBLE,
-    Body,
-    Fault,
-    Start,
-    cells_of,
-    start_of,
-    with_newlines,
-)
-from dilog.readers.tables.headers import Header, header_of, placed
+from dilog.readers.tables.delimited import Body, Fault, cells_of
+from dilog.readers.tables.headers import Header, header_of
+from dilog.readers.tables.limits import MAX_CELL, MAX_COLUMNS, TOO_LONG, TOO_WIDE
 from dilog.readers.tables.mappings import mapped_formats
 from dilog.readers.tables.objects import (
     Object,
     first_object,
     inner_objects,
     json_lines_cells,
-    json_lines_schema,
-    object_cells,
+    json_lines_keys,
+    object_tables,
 )
+from dilog.readers.tables.preamble import MAX_PREAMBLE, Start, start_of, with_newlines
 from dilog.readers.tables.table import TableFormat
 
 _FAST_FROM = 256 << 10
+_NO_KINDS = pl.DataFrame(schema={"file": pl.UInt32, "kind": pl.String})
 _COLUMNS_FIRST = re.compile(rb'\s*\{\s*"columns"')
 
 
@@ -49,10 +44,11 @@ class Tables:
         self._cells: dict[Header, list[pl.DataFrame]] = defaultdict(list)
         self._objects: dict[TableFormat, list[tuple[int, Object]]] = defaultdict(list)
         self._files: set[int] = set()
+        self._too_wide: list[tuple[TableFormat, int]] = []
 
     def header(self, titles: Sequence[str | None]) -> Header | None:
         """What these headers are, if they are of a known format."""
-        return header_of(tuple(title or "" for title in titles), self._formats)
+        return header_of(tuple(title or "" for title in titles[: MAX_COLUMNS + 1]), self._formats)
 
     def add_text(self, file: int, text: bytes) -> bool:
         """Take CSV, with any separator."""
@@ -64,8 +60,9 @@ class Tables:
             if first_line and start.offset == len(first_line):
                 self._starts[first_line] = start
         self._files.add(file)
-        if rows := text[start.offset :]:
-            self._bodies[start.header, start.separator].append(Body(file, start.line, rows))
+        if start.offset < len(text) and self._fits(file, start.header):
+            body = Body(file, start.line, start.offset, text)
+            self._bodies[start.header, start.separator].append(body)
         return True
 
     def add_grid(self, file: int, grid: Grid) -> bool:
@@ -73,11 +70,10 @@ class Tables:
         header, skipped = (self.header(grid.titles), 0) if grid.titles else self._headed(grid)
         if header is None:
             return False
-        cells = grid.cells.slice(skipped).select(
-            pl.lit(file, pl.UInt32).alias("file"), "line", *map(str, wanted_cells(header))
-        )
+        if self._fits(file, header):
+            cells = grid.cells(header.wanted).slice(skipped)
+            self._cells[header].append(cells.with_columns(file=pl.lit(file, pl.UInt32)))
         self._files.add(file)
-        self._cells[header].append(cells)
         return True
 
     def add_json(self, file: int, text: bytes) -> bool:
@@ -86,10 +82,10 @@ class Tables:
             return self.add_objects(file, [(1, whole)]) is not None
         if len(text) < _FAST_FROM or not self._format_of(first_object(text)):
             return False
-        schema = json_lines_schema(text)
-        if schema is None or (header := self.header(list(schema))) is None:
+        keys = json_lines_keys(text)
+        if keys is None or (header := self.header(list(keys))) is None:
             return False
-        cells = json_lines_cells(text, schema, wanted_cells(header))
+        cells = json_lines_cells(text, keys, header.wanted)
         self._cells[header].append(cells.with_columns(file=pl.lit(file, pl.UInt32)))
         return True
 
@@ -108,10 +104,13 @@ class Tables:
 
     def read(self, names: Sequence[str]) -> Iterator[tuple[TableFormat, Parsed]]:
         """What the tables hold, a result for each header."""
+        for known, file in self._too_wide:
+            self._files.discard(file)
+            yield known, Parsed([], _NO_KINDS, problems=[_frame([(file, None, TOO_WIDE, "error")])])
         for header, cells, faults, is_point_usual in self._all_cells():
             known = header.format
             options = self._options.changed(known.options)
-            rows = named(cells, header)
+            rows = named(_within_limit(cells, faults), header)
             others = rows.clear()
             if known.concerns is not None:
                 concerns = known.concerns(header.places.keys()).fill_null(False)
@@ -122,9 +121,7 @@ class Tables:
             rows, problems = typed(rows, header, options, is_point_usual=is_point_usual)
             no_kinds = others.select("file", kind=pl.lit(None, pl.String)).head(others.height)
             parsed = (
-                known.read(rows, Context(options, names))
-                if rows.height
-                else Parsed([], no_kinds.clear())
+                known.read(rows, Context(options, names)) if rows.height else Parsed([], _NO_KINDS)
             )
             yield (
                 known,
@@ -139,13 +136,16 @@ class Tables:
         """After `read`: the files that hold a known header and nothing else."""
         return self._files
 
+    def _fits(self, file: int, header: Header) -> bool:
+        if len(header.titles) > MAX_COLUMNS:
+            self._too_wide.append((header.format, file))
+        return len(header.titles) <= MAX_COLUMNS
+
     def _all_cells(self) -> Iterator[tuple[Header, pl.DataFrame, list[Fault], bool]]:
         while self._bodies:
             (header, separator), bodies = self._bodies.popitem()
             width, escapes = len(header.titles), header.format.backslashes
-            cells, faults = cells_of(
-                bodies, separator, width, wanted_cells(header), backslashes=escapes
-            )
+            cells, faults = cells_of(bodies, separator, width, header.wanted, backslashes=escapes)
             del bodies
             yield header, cells, faults, separator in ",|"
         for header, frames in self._cells.items():
@@ -154,7 +154,7 @@ class Tables:
                 by_types[str(frame.dtypes)].append(frame)
             yield from ((header, pl.concat(alike), [], True) for alike in by_types.values())
         for known, found in self._objects.items():
-            yield from _object_tables(known, found)
+            yield from ((*table, [], True) for table in object_tables(known, found))
 
     def _format_of(self, row: object) -> TableFormat | None:
         header = header_of(tuple(row), self._formats) if isinstance(row, dict) else None
@@ -168,7 +168,7 @@ class Tables:
 
     def _headed(self, grid: Grid) -> tuple[Header | None, int]:
         """A sheet's header, and the number of rows above its runs."""
-        for number, row in enumerate(grid.cells.drop("line").head(MAX_PREAMBLE).rows()):
+        for number, row in enumerate(grid.cells(rows=MAX_PREAMBLE).drop("line").rows()):
             if header := self.header(row):
                 return header, number + 1
             if header := self._unheaded([cell or "" for cell in row]):
@@ -176,28 +176,12 @@ class Tables:
         return None, 0
 
 
-def _object_tables(
-    known: TableFormat, found: list[tuple[int, Object]]
-) -> Iterator[tuple[Header, pl.DataFrame, list[Fault], bool]]:
-    """Objects leave out what is empty, so their keys are pooled: unless two spell one column."""
-    by_keys: dict[tuple[str, ...], list[tuple[int, Object]]] = defaultdict(list)
-    for entry in found:
-        by_keys[tuple(entry[1][1])].append(entry)
-    pools: list[tuple[dict[str, str], dict[str, None], list[tuple[int, Object]]]] = []
-    for keys, entries in by_keys.items():
-        places = getattr(header_of(keys, (known,)), "places", {})
-        titles = {name: place.title for name, place in places.items()}
-        fits = (p for p in pools if all(p[0].get(name, t) == t for name, t in titles.items()))
-        if (pool := next(fits, None)) is None:
-            pools.append(pool := ({}, {}, []))
-        pool[0].update(titles)
-        pool[1].update(dict.fromkeys(keys))
-        pool[2].extend(entries)
-    for _, pooled, entries in pools:
-        header = placed(tuple(pooled), known)
-        cells = object_cells([row for _, row in entries], header.titles, wanted_cells(header))
-        files = pl.Series([file for file, _ in entries], dtype=pl.UInt32)
-        yield header, cells.with_columns(file=files), [], True
+def _within_limit(cells: pl.DataFrame, faults: list[Fault]) -> pl.DataFrame:
+    longest = pl.max_horizontal(0, pl.col(pl.String).str.len_bytes())
+    is_long = cells.select("file", is_long=longest > MAX_CELL)["is_long"]
+    places = cells["file", "line"].filter(is_long).rows()
+    faults += [(file, line, TOO_LONG, "error") for file, line in places]
+    return cells.filter(~is_long) if is_long.any() else cells
 
 
 def _frame(faults: list[Fault]) -> pl.DataFrame:

@@ -5,6 +5,8 @@ which number is the day, and which zone the clock is in.
 import re
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
+from itertools import islice
 from zoneinfo import available_timezones
 
 import polars as pl
@@ -13,7 +15,8 @@ from dilog.readers.tables.text import unread
 
 WALL = pl.Datetime("us")
 
-_MAX_SHAPES = 2000
+_MAX_SHAPES, _MAX_LENGTH = 2000, 100
+_YEAR_1000 = -30_610_224_000_000_000
 # English, German, French, Spanish, Portuguese, Italian and Dutch, by how the word begins.
 _MONTHS = (
     "jan|jän|ene|gen",
@@ -63,18 +66,15 @@ _CLOCK = (
 _ZONE = r"(?:\s*(?:(?:UTC|GMT)?(?P<z>[+-]\d\d(?::?\d\d)?)(?: UTC)?|\(?(?P<zone>[a-z][a-z/_]*)\)?))?"
 _TIME = rf"(?:(?:[T:_-]|,?\s+(?:at\s+)?){_CLOCK}{_ZONE})?"
 _WEEKDAY = r"(?:[^\W\d_]{2,}\.?,?\s+)??"
-_SPELLINGS = [
-    re.compile(spelling, re.IGNORECASE)
-    for spelling in (
-        rf"(?P<year>\d{{4}})[-/.](?:(?P<m>\d\d?)|{_NAME})[-/.](?P<d>\d\d?){_TIME}",
-        rf"{_WEEKDAY}(?P<d>\d\d?)(?P<mark>[-/.]) ?(?P<m>\d\d?)[-/.] ?{_YEAR}{_TIME}",
-        rf"{_WEEKDAY}(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?{_NAME},?[-/ ]?{_YEAR}{_TIME}",
-        rf"{_WEEKDAY}{_NAME}[-/ ]+(?P<d>\d\d?)(?:st|nd|rd|th)?,?[-/ ]+{_YEAR}{_TIME}",
-        rf"{_WEEKDAY}{_NAME} +(?P<d>\d\d?) {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
-        r"(?P<year>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)"
-        rf"(?:[T _-]?(?P<H>\d\d):?(?P<M>\d\d)(?::?(?P<S>\d\d)(?P<f>\.\d+)?)?{_ZONE})?",
-    )
-]
+_SPELLINGS = (
+    rf"(?P<year>\d{{4}})[-/.](?:(?P<m>\d\d?)|{_NAME})[-/.](?P<d>\d\d?){_TIME}",
+    rf"{_WEEKDAY}(?P<d>\d\d?)(?P<mark>[-/.]) ?(?P<m>\d\d?)[-/.] ?{_YEAR}{_TIME}",
+    rf"{_WEEKDAY}(?P<d>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?{_NAME},?[-/ ]?{_YEAR}{_TIME}",
+    rf"{_WEEKDAY}{_NAME}[-/ ]+(?P<d>\d\d?)(?:st|nd|rd|th)?,?[-/ ]+{_YEAR}{_TIME}",
+    rf"{_WEEKDAY}{_NAME} +(?P<d>\d\d?) {_CLOCK}{_ZONE} (?P<year>\d{{4}})",
+    r"(?P<year>(?:19|20)\d\d)(?P<m>\d\d)(?P<d>\d\d)"
+    rf"(?:[T _-]?(?P<H>\d\d):?(?P<M>\d\d)(?::?(?P<S>\d\d)(?P<f>\.\d+)?)?{_ZONE})?",
+)
 _MACHINE = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d\.\d{6}\d?(Z|\+00:00|)")
 _NUMBER = re.compile(r"(?:/Date\()?(\d+)(?:[.,]\d+)?(?:[+-]\d{4})?(?:\)/)?")
 _MICROSECONDS = {9: 1e6, 10: 1e6, 12: 1e3, 13: 1e3, 16: 1.0, 19: 1e-3}
@@ -106,20 +106,44 @@ def readings(cells: pl.Series) -> Readings:
         return _only(utc.cast(WALL), is_utc=has_zone)
     found = _like_first(cells)
     # A pattern reads more than its own spelling: %Y takes 23 for the year 23.
-    is_left = unread(cells, found.known()) | (found.known().dt.year() < 1000).fill_null(False)
+    known = found.known()
+    is_left = unread(cells, known) | (known.to_physical() < _YEAR_1000).fill_null(False)
     if not is_left.any():
         return found
     left = pl.DataFrame({"row": is_left.arg_true(), "cell": cells.filter(is_left)})
-    shapes = left.with_columns(shape=pl.col("cell").str.replace_all(r"\d", "0"))
-    shapes = shapes.filter(pl.col("shape").rank("dense") <= _MAX_SHAPES)
     parts = [
-        pl.DataFrame({"row": group["row"], **vars(_like_first(group["cell"], is_alike=True))})
-        for group in shapes.partition_by("shape")
+        pl.DataFrame({"row": rows, **vars(_like_first(alike, is_alike=True))})
+        for rows, alike in _by_shape(left)
     ]
-    more = pl.concat(parts).sort("row")
+    parts.insert(0, pl.DataFrame({"row": left["row"], **vars(_nothing(left.height))}))
+    more = pl.concat(parts).unique("row", keep="last").sort("row")
     return Readings(
         **{n: series.clone().scatter(more["row"], more[n]) for n, series in vars(found).items()}
     )
+
+
+def _by_shape(cells: pl.DataFrame) -> list[tuple[pl.Series, pl.Series]]:
+    """The rows and cells of each common spelling. Other text does not crowd them out."""
+    cell = pl.col("cell")
+    shapes = (
+        cells.filter(cell.str.len_bytes() <= _MAX_LENGTH)
+        .group_by(shape=cell.str.replace_all("[0-9]", "0"), century=cell.str.contains("^(19|20)"))
+        .agg("row", "cell", sample=cell.first())
+        .sort(pl.col("row").list.len(), "sample", descending=True)
+    )
+    times = (
+        n for n, text in enumerate(shapes["sample"]) if _spelled(text) or _NUMBER.fullmatch(text)
+    )
+    return [(shapes["row"][n], shapes["cell"][n]) for n in islice(times, _MAX_SHAPES)]
+
+
+def _spelled(text: str) -> re.Match[str] | None:
+    matches = (re.fullmatch(spelling, text, re.IGNORECASE) for spelling in _SPELLINGS)
+    return next(filter(None, matches), None)
+
+
+def _nothing(count: int) -> Readings:
+    return _only(pl.Series(dtype=WALL).clear(count), is_utc=False)
 
 
 def _only(times: pl.Series, *, is_utc: bool) -> Readings:
@@ -128,18 +152,17 @@ def _only(times: pl.Series, *, is_utc: bool) -> Readings:
 
 def _like_first(cells: pl.Series, *, is_alike: bool = False) -> Readings:
     """Read the cells that are spelled as the first is."""
-    sample = str(cells.drop_nulls().first() or "")
+    sample = str(cells.first(ignore_nulls=True) or "")[: _MAX_LENGTH + 1]
     if not is_alike and (match := _MACHINE.fullmatch(sample)):
         # Polars parses patterns of fixed width five times faster.
         fits = (cells.str.len_bytes() == len(sample)) & cells.str.ends_with(match[2])
         heads = (cells if fits.all() else cells.set(~fits.fill_null(True), None)).str.head(26)
         return _only(_parsed(heads, f"%Y-%m-%d{match[1]}%H:%M:%S.%6f"), is_utc=bool(match[2]))
-    for spelling in _SPELLINGS:
-        if match := spelling.fullmatch(sample):
-            return _by_pattern(cells, match)
+    if match := _spelled(sample):
+        return _by_pattern(cells, match)
     if is_alike and (match := _NUMBER.fullmatch(sample)):
         return _by_number(cells, len(match[1]))
-    return _only(pl.repeat(None, len(cells), dtype=WALL, eager=True), is_utc=False)
+    return _nothing(len(cells))
 
 
 def _parsed(cells: pl.Series, pattern: str) -> pl.Series:
@@ -207,10 +230,12 @@ def _from_zone(times: pl.Series, name: str | None) -> pl.Series:
         return times
     if (hours := _OFFSETS.get(name.upper())) is not None:
         return times - timedelta(hours=hours) if hours else times
-    regions = (
-        zone for zone in available_timezones() if "/" in name and zone.upper() == name.upper()
-    )
-    if (region := next(regions, None)) is None:
+    if (region := _regions().get(name.upper())) is None:
         return times.clear(len(times))
     zoned = times.dt.replace_time_zone(region, ambiguous="earliest", non_existent="null")
     return zoned.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+
+
+@cache
+def _regions() -> dict[str, str]:
+    return {zone.upper(): zone for zone in available_timezones() if "/" in zone}

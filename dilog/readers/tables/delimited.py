@@ -1,98 +1,51 @@
 """Cuts CSV and its relatives into cells, knowing each row's line.
 
-Polars fills a short row with nulls and fails a whole file for one stray quote. So it gets only text
-that is proven to be regular, and Python's csv module gets the blocks that are not.
+Polars fills a short row with nulls and fails a whole file for one stray quote. So it gets rows
+that are proven to be regular as they are, and the others once Python's csv module has read,
+checked and rewritten them.
 """
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
-from dilog.readers.tables.headers import Header
-from dilog.readers.unpacking import MAX_LINE
+from dilog.readers.tables.limits import MAX_CELL, MAX_EMPTY_CELLS, TOO_LONG
+from dilog.readers.tables.regular import Numbers, regular_rows
 
-SEPARATORS = (",", ";", "\t", "|")
-MAX_PREAMBLE = 30
-"""The header is among this many first lines that are not blank."""
+_PROVEN_AT_ONCE = 256 << 10
+_CHECKED_AT_ONCE = 16 << 10
+"""Less than this is not worth a proof."""
+_PARSED_AT_ONCE = 8 << 20
+_MAX_WRAPPED_CELLS = 32
+"""In a row. Without a limit, lines that each leave a quote open would take quadratic time."""
+_BLANK_LINES = re.compile(rb"[\r\n]*\n")
+_REST_OF_CELL = re.compile(rb'(?:[^"]++|"")*+"[^\n]*+\n?')
+_ESCAPED_CELLS = re.compile(rb'(?:"(?:[^"\\]++|\\["\\])*+"|\\N|[^"\\]++)*+')
+_TOO_SHORT = f"the rows so far lack over {MAX_EMPTY_CELLS:,} cells, so the rest was not read"
 
-_MAX_HEADER = 64 << 10
-_BLOCK = 128 << 10
-_QUOTED = r'"(?:[^"]|"")*"'
-_ESCAPED_CELLS = re.compile(rb'(?:"(?:[^"\\]|\\["\\])*+"|\\N|[^"\\])*+')
-
-csv.field_size_limit(MAX_LINE)
+csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
 
 Fault = tuple[int, int | None, str, str]
 """File, line, reason and severity."""
+_Piece = tuple[int, Numbers | list[int], bytes | memoryview]
+"""Regular rows: their file, their lines and their text."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Body:
-    """Rows of text that start at a line of a file."""
+    """A file's text, with the line and the byte at which its unread rows start."""
 
     file: int
     line: int
-    text: bytes
-
-
-@dataclass(frozen=True)
-class Start:
-    """How a file's table begins."""
-
-    header: Header
-    separator: str
-    line: int
     offset: int
-    """The line and the byte at which the rows begin."""
-
-
-def with_newlines(text: bytes) -> bytes:
-    """Old Macs end a line with CR alone, and Python on Windows is apt to write CR CR LF."""
-    end = text.find(b"\r", 0, _MAX_HEADER)
-    if end < 0 or text[end + 1 : end + 2] == b"\n" or b"\n" in text[:end]:
-        return text
-    return text.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-
-def first_rows(text: bytes) -> Iterator[tuple[list[str], str, int, int, int]]:
-    """Each way to read each early line: its cells, separator, number, start and end."""
-    lines = io.BytesIO(text[: _MAX_HEADER * 4])
-    filled = (
-        (n, line, lines.tell()) for n, line in enumerate(lines, 1) if line.strip(b" \r\n,;\t")
-    )
-    for number, line, end in islice(filled, MAX_PREAMBLE):
-        start, further = end - len(line), 0
-        while (
-            _with_doubled_quotes(line).count(b'"') % 2
-            and further < 5
-            and (stop := text.find(b"\n", end) + 1)
-        ):
-            line, end, further = line + text[end:stop], stop, further + 1  # a wrapped header cell
-        row = line[:_MAX_HEADER].decode(errors="replace").strip("\r\n")
-        for separator in sorted(filter(row.count, SEPARATORS), key=row.count, reverse=True):
-            for version in dict.fromkeys((row, _with_doubled_quotes(row.encode()).decode())):
-                if cells := _row(version, separator):
-                    yield cells, separator, number + further, start, end
-
-
-def start_of(
-    text: bytes,
-    headed: Callable[[Sequence[str]], Header | None],
-    unheaded: Callable[[list[str]], Header | None],
-) -> Start | None:
-    """Find the header, below any title."""
-    for cells, separator, line, start, end in first_rows(text):
-        if header := unheaded(cells):
-            return Start(header, separator, text.count(b"\n", 0, start) + 1, start)
-        if header := headed(cells):
-            return Start(header, separator, line + 1, end)
-    return None
+    text: bytes
 
 
 def cells_of(
@@ -104,176 +57,200 @@ def cells_of(
     backslashes: bool = False,
 ) -> tuple[pl.DataFrame, list[Fault]]:
     """`file`, `line` and the wanted cells, which are named by their number."""
-    if backslashes:
-        bodies = [_unescaped(body) if _is_escaped(body.text) else body for body in bodies]
-    regular, others = _sorted(bodies, separator, width)
-    mended, others = _sorted([_mended(body, separator, width) for body in others], separator, width)
-    blocks, others = _sorted([b for body in others for b in _blocks(body)], separator, width)
-    faults: list[Fault] = []
-    rows = [
-        (body.file, line, *(cells[cell] or None for cell in wanted))
-        for body in _rejoined(others)
-        for line, cells in _irregular_rows(body, separator, width, faults)
-    ]
-    schema = {"file": pl.UInt32(), "line": pl.Int64()} | {str(n): pl.String() for n in wanted}
-    frame = pl.DataFrame(rows, schema, orient="row")
-    if regular := regular + mended + blocks:
-        parsed = _regular_rows(regular, separator, width, wanted)
-        is_in_order = not (rows or mended or blocks)
-        frame = parsed if is_in_order else pl.concat([parsed, frame]).sort("file", "line")
-    return frame, faults
+    with ThreadPoolExecutor(1) as parser:
+        cutter = _Cutter(separator, width, wanted, parser)
+        for body in bodies:
+            is_escaped = b"\\" in body.text and (
+                (backslashes and _is_all_escaped(body)) or _escapes_quotes(body, separator, width)
+            )
+            cutter.add(_unescaped(body) if is_escaped else body)
+        return cutter.cells(), cutter.faults
 
 
-def _sorted(bodies: Sequence[Body], separator: str, width: int) -> tuple[list[Body], list[Body]]:
-    """The bodies that are strict CSV of this width throughout, and the others."""
-    if not bodies:
-        return [], []
-    mark = re.escape(separator) if separator != "\t" else separator
-    cell = rf'(?:{_QUOTED}|[^"{mark}\r\n]*)'
-    texts = pl.Series([body.text for body in bodies], dtype=pl.Binary).cast(pl.String)
-    fits = texts.str.contains(rf"\A(?:{cell}(?:{mark}{cell}){{{width - 1}}}(?:\r?\n|\z))*\z")
-    kinds: tuple[list[Body], list[Body]] = [], []
-    for body, is_regular in zip(bodies, fits.to_list(), strict=True):
-        kinds[not is_regular].append(body)
-    return kinds
+def loose_cells(row: str, separator: str) -> list[str] | None:
+    """The cells of one row, with stray quotes as text."""
+    try:
+        return next(csv.reader([row], delimiter=separator, skipinitialspace=True))
+    except csv.Error:
+        return None
 
 
-def _regular_rows(
-    bodies: Sequence[Body], separator: str, width: int, wanted: Sequence[int]
-) -> pl.DataFrame:
-    texts = [body.text if body.text.endswith(b"\n") else body.text + b"\n" for body in bodies]
-    text = b"".join(texts)
-    # A leading row keeps Polars from taking the first cell for a byte-order mark or a zlib header.
-    is_plain = text[:1] != b"x" and text[:1].isascii()
-    frame = pl.read_csv(
-        text if is_plain else b"-" + separator.encode() * (width - 1) + b"\n" + text,
-        has_header=False,
-        separator=separator,
-        schema={str(cell): pl.String() for cell in range(width)},
-        columns=list(wanted),
-    ).slice(0 if is_plain else 1)
-    counts = np.array([piece.count(b"\n") for piece in texts])
-    files = np.repeat(np.array([body.file for body in bodies], np.uint32), counts)
-    shifts = np.array([body.line for body in bodies]) - (np.cumsum(counts) - counts)
-    lines = np.repeat(shifts, counts) + np.arange(len(files))
-    if len(lines) != frame.height:  # some cells hold line breaks
-        data = np.frombuffer(text, np.uint8)
-        quotes_before = np.searchsorted(np.flatnonzero(data == 34), np.flatnonzero(data == 10))
-        begins_row = np.append(True, quotes_before[:-1] % 2 == 0)
-        files, lines = files[begins_row], lines[begins_row]
-        if b"\r" in text:
-            frame = frame.select(pl.all().str.replace_all("\r\n", "\n", literal=True))
-    return pl.DataFrame({"file": files, "line": lines}).hstack(frame)
-
-
-def _is_escaped(text: bytes) -> bool:
-    """Whether there are escapes, and every backslash is one."""
-    has_escapes = b"\\" in text and (b"\\\\" in text or b'\\"' in text)
-    return has_escapes and bool(_ESCAPED_CELLS.fullmatch(text))
-
-
-def _with_doubled_quotes(text: bytes) -> bytes:
+def with_doubled_quotes(text: bytes) -> bytes:
+    """Text that escapes with backslashes, as CSV proper."""
     return b"\\".join(part.replace(b'\\"', b'""') for part in text.split(b"\\\\"))
 
 
-def _unescaped(body: Body) -> Body:
-    return Body(body.file, body.line, _with_doubled_quotes(body.text))
+class _Cutter:
+    """Gathers regular text, and the file and line of each of its rows, for Polars to parse."""
 
+    def __init__(self, separator: str, width: int, wanted: Sequence[int], parser: Executor) -> None:
+        self.faults: list[Fault] = []
+        self._separator, self._width, self._wanted = separator, width, list(wanted)
+        self._parser = parser
+        self._frames: list[Future[pl.DataFrame]] = []
+        self._pieces: list[_Piece] = []
+        self._size = self._lacking = 0
 
-def _mended(body: Body, separator: str, width: int) -> Body:
-    """With doubled quotes for backslashed ones, if that is how the file escapes them."""
-    if b'\\"' not in body.text:
-        return body
+    def add(self, body: Body) -> None:
+        self._lacking = 0
+        while (left := len(body.text) - body.offset) > 0:
+            if left < _CHECKED_AT_ONCE or not self._take_regular(body):
+                self._take_checked(body)
+            if self._size >= _PARSED_AT_ONCE:
+                self._frames.append(self._parser.submit(self._parsed, self._pieces))
+                self._pieces, self._size = [], 0
 
-    def misfits(version: Body) -> int:
-        start = version.text.rfind(b"\n", 0, body.text.index(b'\\"')) + 1
-        sample = version.text[start : start + _BLOCK].decode(errors="replace")
-        return sum(cells is None or len(cells) != width for _, _, cells in _rows(sample, separator))
+    def cells(self) -> pl.DataFrame:
+        last = self._parsed(self._pieces)
+        return pl.concat([*(frame.result() for frame in self._frames), last], rechunk=True)
 
-    return min(body, _unescaped(body), key=misfits)
+    def _take_regular(self, body: Body) -> bool:
+        """Says whether there were enough such rows to go on this way."""
+        text = memoryview(body.text)[body.offset : body.offset + _PROVEN_AT_ONCE]
+        lines, size = regular_rows(text, self._separator, self._width)
+        self._keep(body.file, body.line + lines[:-1], text[:size])
+        body.line, body.offset = body.line + int(lines[-1]), body.offset + size
+        return size >= _CHECKED_AT_ONCE
 
+    def _take_checked(self, body: Body) -> None:
+        stop, lines, text = body.offset + _CHECKED_AT_ONCE, [], io.StringIO()
+        writer = csv.writer(text, delimiter=self._separator)
+        for line, cells in _rows(body, self._separator, self._width):
+            is_unended = body.text[body.offset - 1] != ord("\n")
+            if isinstance(cells, str):
+                self.faults.append((body.file, line, cells, "error"))
+            elif cells and self._is_usable(body.file, line, cells, is_unended=is_unended):
+                lines.append(line)
+                writer.writerow(cells[: self._width])
+                self._lacking += max(self._width - len(cells), 0)
+            if self._lacking > max(MAX_EMPTY_CELLS, body.offset):
+                self.faults.append((body.file, line, _TOO_SHORT, "error"))
+                body.offset = len(body.text)
+            if body.offset >= stop or body.offset == len(body.text):
+                break
+        self._keep(body.file, lines, text.getvalue().encode())
 
-def _blocks(body: Body) -> Iterator[Body]:
-    """Cut between rows, so that one odd row slows only its neighbours."""
-    text, start, line = body.text, 0, body.line
-    while start < len(text):
-        end = text.find(b"\n", start + _BLOCK) + 1 or len(text)
-        quotes = text.count(b'"', start, end)
-        while quotes % 2 and end < min(len(text), start + 8 * _BLOCK):
-            stop = text.find(b"\n", end) + 1 or len(text)
-            quotes, end = quotes + text.count(b'"', end, stop), stop
-        yield Body(body.file, line, text[start:end])
-        start, line = end, line + text.count(b"\n", start, end)
-
-
-def _rejoined(blocks: Sequence[Body]) -> Iterator[Body]:
-    """After a stray quote, a cut may have fallen inside a cell."""
-    run: list[Body] = []
-    for block in (*blocks, Body(-1, 0, b"")):
-        if run and (block.file, block.line) != (run[-1].file, _next_line(run[-1])):
-            yield Body(run[0].file, run[0].line, b"".join(part.text for part in run))
-            run = []
-        run.append(block)
-
-
-def _next_line(body: Body) -> int:
-    return body.line + body.text.count(b"\n")
-
-
-def _irregular_rows(
-    body: Body, separator: str, width: int, faults: list[Fault]
-) -> Iterator[tuple[int, list[str]]]:
-    text = body.text.decode(errors="replace").replace("\r\n", "\n")
-    for offset, is_unended, cells in _rows(text, separator, width):
-        line, reason, severity = body.line + offset, "", "error"
-        if cells is None:
-            reason = "the row is cut off" if is_unended else "a quote is not closed"
-        elif any(cell.strip() for cell in cells[width:]):
+    def _is_usable(self, file: int, line: int, cells: list[str], *, is_unended: bool) -> bool:
+        count, width, severity = len(cells), self._width, "error"
+        if count > width and any(cell.strip() for cell in cells[width:]):
             reason = (
-                f"the row has {len(cells)} cells and the header {width}: "
-                f"a cell that holds {separator!r} needs quotes"
+                f"the row has {count} cells and the header {width}: "
+                f"a cell that holds {self._separator!r} needs quotes"
             )
-        elif len(cells) < width and sum(bool(cell.strip()) for cell in cells) > 1:
-            reason = f"the row has {len(cells)} of {width} cells"
-            if is_unended:
-                reason = f"the row is cut off: it has {len(cells)} of {width} cells"
-            else:
-                reason, severity = f"{reason}; the rest were taken as empty", "warning"
-        if reason and not (cells and cells[0].startswith("#")):
-            faults.append((body.file, line, reason, severity))
-        if cells and not (reason and severity == "error"):
-            yield line, cells + [""] * (width - len(cells))
+        elif count >= width or sum(bool(cell.strip()) for cell in cells) <= 1:
+            return True  # a single cell may be a footer
+        elif is_unended:
+            reason = f"the row is cut off: it has {count} of {width} cells"
+        else:
+            reason = f"the row has {count} of {width} cells; the rest were taken as empty"
+            severity = "warning"
+        if not cells[0].startswith("#"):
+            self.faults.append((file, line, reason, severity))
+        return severity == "warning"
+
+    def _keep(self, file: int, lines: Numbers | list[int], text: bytes | memoryview) -> None:
+        if len(lines):
+            self._pieces.append((file, lines, text))
+            self._size += len(text)
+
+    def _parsed(self, pieces: list[_Piece]) -> pl.DataFrame:
+        # A leading row keeps Polars from taking the first cell for a byte-order mark or a zlib
+        # header, and the first row's length for that of all.
+        leading = 0, [0], f"-{self._separator * (self._width - 1)}\n".encode()
+        files, lines, texts = zip(leading, *pieces, strict=True)
+        text = b"".join(texts)
+        cells = pl.read_csv(
+            text,
+            has_header=False,
+            separator=self._separator,
+            schema={str(cell): pl.String() for cell in range(self._width)},
+            columns=self._wanted,
+        )
+        if b"\r" in text:
+            wrapped = [c.name for c in cells if c.str.contains("\r", literal=True).any()]
+            cells = cells.with_columns(pl.col(wrapped).str.replace_all("\r\n", "\n", literal=True))
+        places = {
+            "file": np.repeat(np.array(files, np.uint32), list(map(len, lines))),
+            "line": np.concatenate(lines),
+        }
+        return pl.DataFrame(places).hstack(cells).slice(1)
 
 
-def _rows(
-    text: str, separator: str, width: int = 0
-) -> Iterator[tuple[int, bool, list[str] | None]]:
-    """Each row's line from 0, whether the text ends within it, and its cells if it has any."""
-    lines = io.StringIO(text, newline="\n").readlines()
-    at = 0
-    while at < len(lines):
-        first = at
-        rest = (lines[number] for number in range(first, len(lines)))
-        reader = csv.reader(rest, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader:
-                end = first + reader.line_num
-                if end - at > 1 and width and len(cells) < width / 2:
-                    break  # an open quote has swallowed the rows below it
-                yield at, not lines[end - 1].endswith("\n"), cells
-                at = end
+def _rows(body: Body, separator: str, width: int) -> Iterator[tuple[int, list[str] | str]]:
+    """Each row's line with its cells, or with why it has none. The body moves on past the row."""
+    text = body.text
+    while body.offset < len(text):
+        line, end = body.line, text.find(b"\n", body.offset) + 1 or len(text)
+        cells: list[str] | str = TOO_LONG
+        if end - body.offset <= MAX_CELL:
+            row = text[body.offset : end].decode(errors="replace")
+            if '"' not in row:
+                row = row.rstrip("\r\n").replace("\r", " ")
+                cells = row.split(separator) if row else []
+                if not row and (blank := _BLANK_LINES.match(text, end)):
+                    end = blank.end()
+            elif whole := _quoted_row(text, body.offset, separator, width):
+                cells, end = whole
+            elif row.count('"') % 2:
+                cells = "a quote is not closed" if row.endswith("\n") else "the row is cut off"
             else:
+                cells = loose_cells(row.rstrip("\r\n").replace("\r", " "), separator) or []
+        body.line, body.offset = line + text.count(b"\n", body.offset, end), end
+        yield line, cells
+
+
+def _quoted_row(
+    text: bytes, start: int, separator: str, width: int
+) -> tuple[list[str], int] | None:
+    """The cells and the end of a row whose quotes are in order. It may have several lines."""
+    end = start
+
+    def pieces() -> Iterator[str]:
+        """The first line, and then up to each line that closes a cell."""
+        nonlocal end
+        stop = text.find(b"\n", start) + 1 or len(text)
+        for _ in range(_MAX_WRAPPED_CELLS):
+            piece, end = text[end:stop], stop
+            yield piece.decode(errors="replace")
+            if not (rest := _REST_OF_CELL.match(text, end, start + MAX_CELL)):
                 return
-        except csv.Error:
-            pass
-        row = lines[at].replace("\r", " ").rstrip("\n")
-        is_open = width == 0 or row.count('"') % 2
-        yield at, not lines[at].endswith("\n"), None if is_open else _row(row, separator)
-        at += 1
+            stop = rest.end()
 
-
-def _row(text: str, separator: str) -> list[str] | None:
     try:
-        return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+        cells = next(csv.reader(pieces(), delimiter=separator, skipinitialspace=True, strict=True))
     except csv.Error:
         return None
+    if len(cells) != width:
+        below = text[start:end].split(b"\n")[1:]
+        if any(line.count(separator.encode()) >= width - 1 for line in below):
+            return None  # an open quote has swallowed the rows below it
+    return cells, end
+
+
+def _is_all_escaped(body: Body) -> bool:
+    """Whether there are escapes, and every backslash is one."""
+    has_escapes = b"\\\\" in body.text or b'\\"' in body.text
+    return has_escapes and bool(_ESCAPED_CELLS.fullmatch(body.text, body.offset))
+
+
+def _escapes_quotes(body: Body, separator: str, width: int) -> bool:
+    """Whether the text is no strict CSV, and its rows fit better if a backslash escapes a quote."""
+    if (first := body.text.find(b'\\"', body.offset)) < 0:
+        return False
+    start = max(body.offset, body.text.rfind(b"\n", 0, first) + 1)
+    sample = body.text[start : first + _PROVEN_AT_ONCE]
+
+    def misfits(text: bytes) -> int:
+        rows = islice(_rows(Body(0, 0, 0, text), separator, width), 300)
+        return sum(isinstance(cells, str) or len(cells) != width for _, cells in rows)
+
+    if not (as_given := misfits(sample)) or as_given <= misfits(with_doubled_quotes(sample)):
+        return False
+    rest = memoryview(body.text.removesuffix(b"\n") + b"\n")[body.offset :]
+    while size := regular_rows(rest[:_PROVEN_AT_ONCE], separator, width)[1]:
+        rest = rest[size:]
+    return bool(rest)
+
+
+def _unescaped(body: Body) -> Body:
+    return replace(body, offset=0, text=with_doubled_quotes(body.text[body.offset :]))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 
 from dilog.readers.tables.table import Clock, Kind, TableFormat, bare
@@ -25,6 +25,10 @@ _CLOCK_ENDINGS: dict[str, Clock] = {
 }
 # SQL Developer and pandas number a header that occurs again.
 _REPEAT = re.compile(r"[_.]\d$")
+_QUALIFIED = re.compile(r"\w+\.(\w{2,})")
+
+_Meaning = tuple[str, int, Clock | None, str | None]
+"""A column, the rank of a spelling of it, and the clock or unit that the spelling names."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,16 @@ class Header:
     places: Mapping[str, Place]
     doubts: tuple[str, ...] = ()
 
+    @property
+    def used(self) -> list[int]:
+        """The cells of a row that hold the format's columns."""
+        return sorted({cell for place in self.places.values() for cell in place.cells})
+
+    @property
+    def wanted(self) -> list[int]:
+        """The cells to read: also the first, which tells a footer from a run."""
+        return sorted({0, *self.used})
+
 
 @lru_cache(maxsize=512)
 def header_of(titles: tuple[str, ...], formats: tuple[TableFormat, ...]) -> Header | None:
@@ -64,16 +78,19 @@ def placed(titles: tuple[str, ...], known: TableFormat) -> Header:
     places = dict(_chosen(titles, known))
     taken = {cell for place in places.values() for cell in place.cells}
     candidates: dict[str, list[tuple[int, Place]]] = {}
-    for cell, title in enumerate(titles):
+    spellings = _spellings(known)
+    for cell, (key, unqualified) in enumerate(_keys(titles)):
         if cell not in taken:
-            for name, rank, place in _meanings(cell, title, titles, known):
+            for name, rank, clock, unit in spellings.get(key) or spellings.get(unqualified, ()):
+                place = Place((cell,), titles[cell].strip(), clock, unit)
                 candidates.setdefault(name, []).append((rank, place))
     anchor = next((candidates[n][0][1].cells[0] for n in known.anchors if n in candidates), None)
     doubts = []
     for name, ranked in candidates.items():
         if name in known.chosen:
             continue
-        alike = [place for rank, place in ranked if rank == min(rank for rank, _ in ranked)]
+        best = min(rank for rank, _ in ranked)
+        alike = [place for rank, place in ranked if rank == best]
         later = [place for place in alike if anchor is not None and place.cells[0] >= anchor]
         places[name] = (later or alike)[0]
         if anchor is None and [p.title for p in alike].count(alike[0].title) > 1:
@@ -82,7 +99,7 @@ def placed(titles: tuple[str, ...], known: TableFormat) -> Header:
 
 
 def _chosen(titles: Sequence[str], known: TableFormat) -> Iterator[tuple[str, Place]]:
-    keys = [bare(title) or title for title in titles]
+    keys = [bare(title) or title for title in titles] if known.chosen else []
     for name, wanted in known.chosen.items():
         if all((bare(title) or title) in keys for title in wanted):
             cells = tuple(keys.index(bare(title) or title) for title in wanted)
@@ -92,33 +109,14 @@ def _chosen(titles: Sequence[str], known: TableFormat) -> Iterator[tuple[str, Pl
             yield name, Place(cells, " ".join(wanted), *said)
 
 
-def _meanings(
-    cell: int, title: str, titles: Sequence[str], known: TableFormat
-) -> Iterator[tuple[str, int, Place]]:
-    """The columns that one header may be, each with the rank of that spelling."""
-    spellings, place = _spellings(known), Place((cell,), title.strip())
-    once = _REPEAT.sub("", title)
-    key = bare(once if once in titles else title)
-    if key not in spellings and re.fullmatch(r"\w+\.\w{2,}", title):  # s.sess_no
-        key = bare(title.partition(".")[2])
-    for name, rank in spellings.get(key, ()):
-        yield name, rank, place
-    if key in spellings:
-        return
-    said = [
-        (end, Kind.TIME, replace(place, clock=c))
-        for end, c in _CLOCK_ENDINGS.items()
-        if key.endswith(end)
-    ]
-    said += [
-        (end, Kind.DURATION, replace(place, unit=u))
-        for end, u in _UNIT_ENDINGS.items()
-        if key.endswith(end)
-    ]
-    for ending, kind, described in said:
-        for name, rank in spellings.get(key.removesuffix(ending), ()):
-            if known.columns[name].kind is kind:
-                yield name, rank, described
+@lru_cache(maxsize=8)
+def _keys(titles: tuple[str, ...]) -> list[tuple[str, str | None]]:
+    """Each header as it is looked up; and without its table, if it is like `s.sess_no`."""
+    present, keys = set(titles), []
+    for title in titles:
+        once, qualified = _REPEAT.sub("", title), _QUALIFIED.fullmatch(title)
+        keys.append((bare(once if once in present else title), qualified and bare(qualified[1])))
+    return keys
 
 
 def _gathered(titles: Sequence[str], known: TableFormat) -> Iterator[tuple[str, Place]]:
@@ -133,9 +131,15 @@ def _gathered(titles: Sequence[str], known: TableFormat) -> Iterator[tuple[str, 
 
 
 @lru_cache(maxsize=64)
-def _spellings(known: TableFormat) -> dict[str, list[tuple[str, int]]]:
-    found: dict[str, list[tuple[str, int]]] = {}
+def _spellings(known: TableFormat) -> dict[str | None, list[_Meaning]]:
+    """What each header may be. A spelling as it stands goes before one with an ending."""
+    plain: dict[str | None, list[_Meaning]] = {}
+    ended: dict[str | None, list[_Meaning]] = {}
     for name, column in known.columns.items():
-        for rank, spelling in enumerate((column.spellings or name).split()):
-            found.setdefault(bare(spelling), []).append((name, rank))
-    return found
+        for rank, key in enumerate(map(bare, (column.spellings or name).split())):
+            plain.setdefault(key, []).append((name, rank, None, None))
+            for ending, clock in _CLOCK_ENDINGS.items() if column.kind is Kind.TIME else ():
+                ended.setdefault(key + ending, []).append((name, rank, clock, None))
+            for ending, unit in _UNIT_ENDINGS.items() if column.kind is Kind.DURATION else ():
+                ended.setdefault(key + ending, []).append((name, rank, None, unit))
+    return ended | plain

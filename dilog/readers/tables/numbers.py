@@ -34,8 +34,10 @@ def plain_numbers(
         text.str.contains(",", literal=True).any() for text in texts.values()
     ):
         texts = dict(columns)
-    texts = {t: c.str.replace_all(rf"(\d){_GAPS}(\d{{3}})", "$1$2") for t, c in texts.items()}
-    texts = {t: c.str.replace_all(rf"(\d){_GAPS}(\d{{3}})", "$1$2") for t, c in texts.items()}
+    if not texts:
+        return dict(columns)
+    for _ in range(2):  # neighbouring gaps share a digit, so a pass closes every other one
+        texts = {t: c.str.replace_all(rf"(\d){_GAPS}(\d{{3}})", "$1$2") for t, c in texts.items()}
     points: set[int] = set()
     commas: set[int] = set()
     doubts = {}
@@ -75,7 +77,8 @@ def plain_numbers(
 
 def _is_plain(text: pl.Series, is_count: bool, is_point_usual: bool) -> bool:
     dtype = pl.Float64 if is_point_usual and not is_count else pl.Int64
-    return text.cast(dtype, strict=False).null_count() == text.null_count()
+    others = text.filter(text.cast(dtype, strict=False).is_null())
+    return others.str.contains(":", literal=True).all()  # such as 0:01:05, which is no number
 
 
 def measures(cells: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -1,14 +1,21 @@
 """Tables that come as JSON: an object for each row, perhaps in a wrapper."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 import polars as pl
 
 from dilog.readers.syntax import dumped
+from dilog.readers.tables.headers import Header, placed
+from dilog.readers.tables.table import TableFormat
 
+MAX_KEYS = 1000
+"""Objects make one table, with a column for each key that any has, up to this width."""
 _MAX_WRAPPING = 3
+_LINES_AT_ONCE = 1000
 
 Object = tuple[int, Mapping[str, Any]]
 """A JSON object and its line."""
@@ -36,6 +43,42 @@ def _wraps(value: Mapping[str, Any]) -> bool:
     return len(value) <= 4 and any(isinstance(member, list | dict) for member in value.values())
 
 
+@dataclass
+class _Pool:
+    """Objects that spell each column alike."""
+
+    titles: dict[str, str] = field(default_factory=dict)
+    keys: dict[str, None] = field(default_factory=dict)
+    rows: list[tuple[int, Object]] = field(default_factory=list)
+
+    def takes(self, titles: Mapping[str, str]) -> bool:
+        is_alike = all(self.titles.get(name, title) == title for name, title in titles.items())
+        return is_alike and len(self.keys) < MAX_KEYS
+
+
+def object_tables(
+    known: TableFormat, found: Sequence[tuple[int, Object]]
+) -> Iterator[tuple[Header, pl.DataFrame]]:
+    """Files' objects as few tables. They leave out what is empty, so their keys are pooled."""
+    by_keys: dict[tuple[str, ...], list[tuple[int, Object]]] = defaultdict(list)
+    for entry in found:
+        by_keys[tuple(entry[1][1])].append(entry)
+    pools: list[_Pool] = []
+    for keys, rows in by_keys.items():
+        header = placed(keys, known)
+        titles = {name: place.title for name, place in header.places.items()}
+        if (pool := next((pool for pool in pools if pool.takes(titles)), None)) is None:
+            pools.append(pool := _Pool())
+        pool.titles |= titles
+        pool.keys |= dict.fromkeys(keys[cell] for cell in header.used)
+        pool.rows += rows
+    for pool in pools:
+        header = placed(tuple(pool.keys), known)
+        cells = object_cells([row for _, row in pool.rows], header.titles, header.wanted)
+        files = pl.Series([file for file, _ in pool.rows], dtype=pl.UInt32)
+        yield header, cells.with_columns(file=files)
+
+
 def object_cells(
     objects: Sequence[Object], titles: Sequence[str], wanted: Sequence[int]
 ) -> pl.DataFrame:
@@ -59,21 +102,29 @@ def first_object(text: bytes) -> object:
         return None
 
 
-def json_lines_schema(text: bytes) -> pl.Schema | None:
-    """Every key of any line; None unless each line is one object."""
+def json_lines_keys(text: bytes) -> dict[str, bool] | None:
+    """Every key of any line, and whether it has nested values. None unless all lines are rows."""
     lines = pl.read_lines(text).to_series()
     if not (lines.str.starts_with("{") & lines.str.ends_with("}")).all():
         return None
-    try:
-        return pl.scan_ndjson(text, infer_schema_length=None).collect_schema()
-    except pl.exceptions.PolarsError:
-        return None
+    keys: dict[str, bool] = {}
+    # Polars takes the time of lines times keys, and each line may have keys of its own.
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        some = lines.slice(start, _LINES_AT_ONCE).str.join("\n").cast(pl.Binary).item()
+        try:
+            schema = pl.scan_ndjson(some, infer_schema_length=None).collect_schema()
+        except pl.exceptions.PolarsError:
+            return None
+        keys |= {key: keys.get(key) or dtype.is_nested() for key, dtype in schema.items()}
+        if len(keys) > MAX_KEYS:
+            return None
+    return keys
 
 
-def json_lines_cells(text: bytes, schema: pl.Schema, wanted: Sequence[int]) -> pl.DataFrame:
+def json_lines_cells(text: bytes, keys: Mapping[str, bool], wanted: Sequence[int]) -> pl.DataFrame:
     """The wanted values as text. Polars' own text for a nested value is not valid JSON."""
-    titles = {str(cell): schema.names()[cell] for cell in wanted}
-    flat = {title: pl.String for title in titles.values() if not schema[title].is_nested()}
+    titles = {str(cell): title for cell, title in enumerate(keys) if cell in wanted}
+    flat = {title: pl.String for title in titles.values() if not keys[title]}
     cells = pl.read_ndjson(text, schema=flat)
     if nested := [title for title in titles.values() if title not in flat]:
         lines = pl.read_lines(text).to_series()

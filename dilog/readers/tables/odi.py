@@ -62,7 +62,8 @@ def outcomes(
     word, start, end, by_day = (level + n for n in ("status", "started_at", "ended_at", "by_day"))
     rows = rows.with_columns(meaning=status(pl.col(word), STATUSES))
     has_run = pl.col("meaning").ne_missing("skipped")
-    is_warning = pl.col(word).str.to_lowercase().is_in(["m", "warning"])
+    warning_words = [w for w in rows[word].unique() if str(w).lower() in ("m", "warning")]
+    is_warning = pl.col(word).is_in(warning_words)
     is_over = ~pl.col("meaning").is_in(["queued", "running"]).fill_null(False)
     code, message = pl.col(f"{level}code"), pl.col(f"{level}message")
     own: dict[str, Value] = {}
@@ -75,7 +76,7 @@ def outcomes(
         }
         # NB_ROW counts the rows of staging tables too, so it is no volume.
         own["outputs"] = text_map(NB_ROW=pl.col("NB_ROW"))
-    if rows.select(is_warning.any()).item():
+    if warning_words:
         own["attributes"] = text_map(warning=pl.when(is_warning).then(message.fill_null("")))
     observations = facts(
         rows,

@@ -9,9 +9,10 @@ from dilog.model.errors import DilogError
 from dilog.readers.documents import find_records
 from dilog.readers.tables import run_table
 from dilog.readers.tables.containers import grids, is_container
-from dilog.readers.tables.delimited import MAX_PREAMBLE, Body, cells_of, first_rows, with_newlines
+from dilog.readers.tables.delimited import Body, cells_of
 from dilog.readers.tables.headers import placed
 from dilog.readers.tables.objects import inner_objects, object_cells
+from dilog.readers.tables.preamble import MAX_PREAMBLE, first_rows, with_newlines
 from dilog.readers.tables.text import cleaned
 from dilog.readers.unpacking import DamagedError, members, utf8
 
@@ -37,9 +38,9 @@ def suggested(titles: Sequence[str]) -> dict[str, str]:
 
 def _of_container(content: bytes) -> pl.DataFrame | None:
     for grid in grids(content):
-        cells = grid.cells.drop("line").head(_ROWS)
+        cells = grid.cells(rows=_ROWS).drop("line")
         if grid.titles:
-            return _titled(cells, grid.titles)
+            return _titled(cells, grid.titles[: cells.width])
         if rows := cells.head(MAX_PREAMBLE).rows():
             header = max(rows, key=_filled)
             return _titled(cells.slice(rows.index(header) + 1), header)
@@ -58,9 +59,7 @@ def _of_text(text: bytes) -> pl.DataFrame | None:
         return None
     titles, separator, line, _, end = widest
     rows = b"".join(io.BytesIO(text[end:]).readlines(1 << 20))
-    cells, faults = cells_of(
-        [Body(0, line, rows)] if rows else [], separator, len(titles), range(len(titles))
-    )
+    cells, faults = cells_of([Body(0, line, 0, rows)], separator, len(titles), range(len(titles)))
     is_prose = len(faults) > cells.height / 2
     return None if is_prose else _titled(cells.drop("file", "line").head(_ROWS), titles)
 

@@ -8,7 +8,7 @@ from dilog.model.rollup import UNNAMED
 from dilog.model.schema import FACTS, MAPS, TEXT_MAP, TIME
 from dilog.model.status import Status
 from dilog.readers.format import Context, Parsed
-from dilog.readers.tables.nested import parsed_json
+from dilog.readers.tables.nested import with_json
 from dilog.readers.tables.statuses import WORDS, unknown_words
 from dilog.readers.tables.table import Column, Kind, TableFormat, facts, filled_in, usable
 from dilog.readers.values import status
@@ -152,10 +152,9 @@ def read(
 ) -> Parsed:
     """Rows are runs, or steps where they name a parent or have both a job and a step."""
     columns = set(rows.columns)
-    rows = filled_in(rows, COLUMNS)
+    rows, broken = with_json(filled_in(rows, COLUMNS), dict.fromkeys(MAPS, TEXT_MAP))
     flagged = pl.col("succeeded").replace_strict({True: "succeeded", False: "failed"}, default=None)
     rows = rows.with_columns(
-        *(parsed_json(rows[name], TEXT_MAP) for name in MAPS),
         meaning=status(pl.coalesce("status", flagged), words),
         system=pl.col("system").fill_null(system),
     )
@@ -181,6 +180,7 @@ def read(
     tops = tops.with_columns(mention=True, exactness=0, observed_at=None, steps_decide=not is_own)
     kind = pl.when(pl.col("parent_run_id").is_null()).then(pl.lit("run")).otherwise(pl.lit("step"))
     problems = [rejected, unknown_words(rows, "status", "meaning", _ADVICE), _same_ids(rows)]
+    problems += broken
     if not columns & _TIMES:
         files = rows.select(pl.col("file").unique())
         problems.append(files.with_columns(reason=pl.lit(_NO_TIMES), severity=pl.lit("warning")))
@@ -256,7 +256,7 @@ FORMAT = TableFormat(
     name="run-table",
     title="A table of runs",
     system=SYSTEM,
-    version=1,
+    version=2,
     columns=COLUMNS,
     recognises=is_run_table,
     read=read,

@@ -21,8 +21,8 @@ WORDS = {word: meaning for meaning, words in _WORDS.items() for word in words.sp
 
 def unknown_words(rows: pl.DataFrame, word: str, meaning: str, advice: str = "") -> pl.DataFrame:
     """A warning for each file's first row with a status word that means nothing to dilog."""
-    is_odd = (pl.col(meaning) == "unknown") & (pl.col(word).str.to_lowercase() != "unknown")
-    odd = rows.select("file", "line", word, meaning).filter(is_odd)
+    unknown = rows["file", "line", word].filter(rows[meaning] == "unknown")
+    odd = unknown.filter(pl.col(word).str.to_lowercase() != "unknown")
     reason = pl.format(
         "the status '{}' is not known, so it is shown as unknown", pl.col(word).str.head(60)
     )

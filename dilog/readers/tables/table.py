@@ -90,14 +90,12 @@ def bare(header: str) -> str:
 
 def filled_in(rows: pl.DataFrame, columns: Mapping[str, Column]) -> pl.DataFrame:
     """The rows with nulls for the columns that their table lacks."""
-    return rows.with_columns(
-        pl.lit(None, TYPES.get(column.kind, pl.String)).alias(name)
-        for name, column in columns.items()
-        if name not in rows
-    )
+    empty = {kind: pl.Series(dtype=_TYPES.get(kind, pl.String)).clear(rows.height) for kind in Kind}
+    absent = columns.keys() - rows.columns
+    return rows.hstack([empty[c.kind].alias(name) for name, c in columns.items() if name in absent])
 
 
-TYPES: dict[Kind, pl.DataType] = {
+_TYPES: dict[Kind, pl.DataType] = {
     Kind.FLAG: pl.Boolean(),
     Kind.COUNT: pl.Int64(),
     Kind.NUMBER: pl.Float64(),

@@ -6,7 +6,6 @@ from dilog.readers.tables.table import Kind
 
 _NULLS = ("", "NULL", "null", "Null", "(null)", "[NULL]", "<null>", "\\N", "#N/A")
 _LOOSE_NULLS = (*_NULLS, "NA", "N/A", "n/a", "<NA>", "NaN", "nan", "NaT", "None", "-", "--", "—")
-_ODD = rf"""[^\x00-\x7f]|^[ \t'=]|[ \t]$|^(?:{"|".join(map(pl.escape_regex, _LOOSE_NULLS))})$"""
 _FORMATTED = r"^(?:\d+\.0|[1-9]\d{0,2}(?:[,. ]\d{3})+|\d[.,]\d+[Ee]\+\d\d?)$"
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai"), True),
@@ -22,11 +21,23 @@ def cleaned(cells: pl.Series, kind: Kind = Kind.TEXT) -> pl.Series:
     if cells.dtype == pl.Binary:
         cells = cells.bin.encode("hex")
     cells = cells.dt.to_string("iso") if cells.dtype == pl.Duration else cells.cast(pl.String)
-    is_odd = cells.str.contains(_ODD)
+    is_odd = pl.select(_is_odd(pl.lit(cells))).to_series()
     if is_odd.any():
         odd = is_odd.arg_true()
         cells = cells.clone().scatter(odd, _mended(cells.gather(odd), kind))
     return cells
+
+
+def _is_odd(cell: pl.Expr) -> pl.Expr:
+    """Whether a cell may need mending. One pattern for all this takes several times as long."""
+    return pl.any_horizontal(
+        cell < "(",  # empty, or beginning with a space, a tab or an apostrophe
+        cell.str.starts_with("="),
+        cell.str.ends_with(" "),
+        cell.str.ends_with("\t"),
+        cell.str.len_chars() < cell.str.len_bytes(),
+        cell.is_in(_LOOSE_NULLS),
+    )
 
 
 def _mended(cells: pl.Series, kind: Kind) -> pl.Series:

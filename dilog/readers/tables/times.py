@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import polars as pl
-import tzlocal
 
 from dilog.model.schema import TIME
 from dilog.readers.format import Options
@@ -62,6 +61,8 @@ def instants(
         column, is_wall = columns[name], ~found[name].is_utc & walls[name].is_not_null()
         zone = None if column.clock == "utc" else options.timezone
         if zone is None and column.clock == "local" and is_wall.any():
+            import tzlocal
+
             zone = tzlocal.get_localzone_name() or "UTC"
             why = f"with no zone, and was read as {zone}, this computer's. Name one with --timezone"
             notes.warn(column.title, column.cells, is_wall & ~notes.within(told), why)
@@ -88,8 +89,9 @@ def _in_order(
     months = set().union(
         *(notes.files(unread(e.month_first, e.day_first)) for e in numeric.values())
     )
-    near_days, near_months = _by_neighbours(found, notes)
-    days, months = days | (near_days - months), months | (near_months - days)
+    if not notes.within(days | months).all():
+        near_days, near_months = _by_neighbours(found, notes)
+        days, months = days | (near_days - months), months | (near_months - days)
     is_open = ~notes.within(days ^ months)
     month_first = notes.within(months - days) | (is_open & (order == "mdy"))
     if order is None:
@@ -119,6 +121,8 @@ def _ask(
         is_day_first = unread(each.day_first, each.month_first)
         notes.refuse(title, cells, is_day_first & notes.within(mixed), _BOTH_ORDERS)
         differs = is_open & (each.day_first != each.month_first) & ~notes.within(american)
+        if not differs.any():
+            continue
         is_american = differs & cells.str.contains(r"^\d\d?/\d\d?/.*\s[AP]M$")
         notes.warn(title, cells, is_american, _AMERICAN)
         american |= notes.files(is_american)
