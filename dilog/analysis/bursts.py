@@ -5,8 +5,9 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 
-from dilog.analysis.outcomes import STILL_FAILING, key_of, series_key
-from dilog.model.schema import JOB, happened_at, total
+from dilog.analysis.keys import job_key, key_of, series_key
+from dilog.analysis.outcomes import STILL_FAILING
+from dilog.model.schema import total
 
 MIN_JOBS = 3
 _WINDOWS = (timedelta(minutes=15), timedelta(hours=1))
@@ -22,7 +23,7 @@ _BYSTANDERS = 0.5
 _at = pl.col("failed_at")
 
 
-def with_bursts(faults: pl.DataFrame, runs: pl.LazyFrame) -> pl.DataFrame:
+def with_bursts(faults: pl.DataFrame, outline: pl.DataFrame) -> pl.DataFrame:
     """Add `burst_id` to failures that are in order of time. A job's repeats stay in its burst."""
     faults = faults.with_columns(_spell=key_of(series_key, "cause_id", "recovered_run_id"))
     onsets = (
@@ -31,16 +32,16 @@ def with_bursts(faults: pl.DataFrame, runs: pl.LazyFrame) -> pl.DataFrame:
         .select(
             "_spell",
             "failed_at",
-            _job=key_of(*JOB),
+            _job=job_key,
             _cause=key_of("cause_id"),
             _any=pl.lit(0),
             _earlier=pl.int_range(pl.len()).over(series_key, "cause_id"),
         )
     )
     times = (
-        runs.filter(pl.col("depth") == 0, ~pl.col("is_debug"), happened_at.is_not_null())
-        .select(start=happened_at, end=pl.coalesce("ended_at", "last_seen_at", "started_at"))
-        .select(pl.all().sort())
+        outline.lazy()
+        .filter(pl.col("depth") == 0, ~pl.col("is_debug"), pl.col("_from").is_not_null())
+        .select(start=pl.col("_from").sort(), end=pl.col("_to").sort())
         .collect()
     )
     of_one_cause = _crowded(onsets, times, "_cause")
@@ -65,7 +66,9 @@ def _crowded(
     """The onsets inside any window in which too many jobs of one `scope` began to fail."""
     found = []
     for window in _WINDOWS:
-        is_new_job = (_at.diff().over(scope, "_job") > window).fill_null(True).cast(pl.Int64)
+        is_new_job = (
+            (_at.diff().over(key_of(scope, "_job")) > window).fill_null(True).cast(pl.Int64)
+        )
         ends = (
             onsets.with_columns(_new=is_new_job)
             .select(
@@ -112,7 +115,7 @@ def _is_beyond_chance(count: np.ndarray, expected: np.ndarray, trials: int) -> n
 
 def bursts(faults: pl.DataFrame) -> pl.DataFrame:
     """A row per burst, newest first, named after the cause that hit most jobs."""
-    job, is_open = key_of(*JOB), pl.col("outcome") == STILL_FAILING
+    job, is_open = job_key, pl.col("outcome") == STILL_FAILING
     members = faults.drop_nulls("burst_id")
     reach = job.n_unique().over("burst_id", "cause_id")
     return (

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from dilog.analysis import timeline
-from dilog.analysis.outcomes import key_of, root_key
+from dilog.analysis.keys import job_key, root_key
 from dilog.analysis.periods import grain
 from dilog.model.errors import DilogError
 from dilog.model.schema import JOB, TIME, happened_at, total
@@ -55,7 +55,7 @@ def consumption(
         runs = runs.with_columns(_root=once).join(bills.lazy(), on="_root", how="left")
     totals = {
         "runs": pl.len(),
-        **({} if "job" in keys else {"jobs": key_of(*JOB).n_unique()}),
+        **({} if "job" in keys else {"jobs": job_key.n_unique()}),
         "failed": is_failed.sum(),
         "hours": total(pl.col("duration_s")) / 3600,
         **{name: total(pl.col(name)) for name in (*SUMS, *units)},
@@ -94,9 +94,10 @@ def _bills(steps: pl.LazyFrame) -> pl.DataFrame:
 
 
 def _column_of(unit: str) -> str:
-    """`DIUHours` becomes `billed_diu_hours`."""
+    """`DIUHours` becomes `billed_diu_hours`, and `coreHour` `billed_core_hours`."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", unit)
-    return BILLED + ("_".join(re.findall(r"[^\W_]+", spaced.lower())) or "units")
+    name = "_".join(re.findall(r"[^\W_]+", spaced.lower())) or "units"
+    return BILLED + re.sub(r"hour$", "hours", name)
 
 
 def _every(period: str) -> str:

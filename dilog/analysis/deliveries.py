@@ -1,30 +1,33 @@
 """Deliveries: a top-level run and its reruns, counted once. docs/report.md has the definitions."""
 
+from datetime import datetime
+
 import polars as pl
 
-from dilog.analysis.outcomes import root_key
+from dilog.analysis.keys import among, root_key
+from dilog.analysis.setbacks import Setbacks
 from dilog.analysis.timeliness.breaches import DEADLINE, TOO_LONG
 from dilog.analysis.timeliness.expected import LATE, MISSED, ON_TIME, OVERDUE
 from dilog.model.schema import JOB, happened_at
 from dilog.model.status import is_failed, is_finished, is_succeeded
 
 _GROUP = ("system", "scope", "delivery")
+_is_real_top = (pl.col("depth") == 0) & ~pl.col("is_debug")
 
 
-def attempts(runs: pl.LazyFrame, reruns: pl.DataFrame) -> pl.LazyFrame:
-    """Top-level runs with their `delivery`. `reruns` is that of `outcomes.setbacks`."""
-    troubled = runs.filter(pl.col("is_fault") | (pl.col("attempt") > 1)).select(_root=root_key)
-    return (
-        runs.filter(~pl.col("is_debug"), depth=0)
-        .with_columns(_root=root_key)
-        .join(reruns.lazy(), on="_root", how="left")
-        .join(troubled.unique().with_columns(is_troubled=True), on="_root", how="left")
+def deliveries(runs: pl.LazyFrame, known: Setbacks, since: datetime | None) -> pl.LazyFrame:
+    """A row per delivery, dated by its first run. Those before `since` may be left out."""
+    troubled = known.rows.filter(pl.col("is_fault") | (pl.col("attempt") > 1))["_root"]
+    was_repeated = among(pl.col("run_id"), known.reruns["_repeats"])
+    is_wanted = (
+        (happened_at >= since) | was_repeated | pl.col("rerun_of").is_not_null() if since else True
+    )
+    tries = (
+        runs.filter(_is_real_top, is_wanted)
+        .with_columns(_root=root_key, is_troubled=among(root_key, troubled))
+        .join(known.reruns.lazy(), on="_root", how="left", maintain_order="left")
         .with_columns(delivery=pl.coalesce("_repeats", "run_id"))
     )
-
-
-def deliveries(tries: pl.LazyFrame) -> pl.LazyFrame:
-    """A row per delivery of `attempts`, dated by its first run."""
     is_first = pl.col("run_id") == pl.col("delivery")
     return tries.group_by(_GROUP).agg(
         pl.col("workspace", "job", "item", "environment", "application", "successes_only").first(),
@@ -32,7 +35,7 @@ def deliveries(tries: pl.LazyFrame) -> pl.LazyFrame:
         success_started_at=pl.when(is_succeeded).then(happened_at).min(),
         is_delivered=is_succeeded.any(),
         is_decided=(is_succeeded | is_failed).any() & (is_succeeded.any() | is_finished.all()),
-        is_first_try=(is_first & is_succeeded & pl.col("is_troubled").is_null()).any(),
+        is_first_try=(is_first & is_succeeded & ~pl.col("is_troubled")).any(),
     )
 
 
@@ -47,7 +50,9 @@ def first_tries(found: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def punctual(expected: pl.DataFrame, found: pl.LazyFrame, breaches: pl.DataFrame) -> pl.LazyFrame:
+def punctual(
+    expected: pl.DataFrame, found: pl.LazyFrame, runs: pl.LazyFrame, breaches: pl.DataFrame
+) -> pl.LazyFrame:
     """One row: how many runs were `due`, and how many of them were delivered `on_time`."""
     outcome = pl.col("outcome")
     broke = breaches.filter(pl.col("breach").is_in([DEADLINE, TOO_LONG]))["run_id"].drop_nulls()
@@ -61,7 +66,7 @@ def punctual(expected: pl.DataFrame, found: pl.LazyFrame, breaches: pl.DataFrame
         expected.lazy()
         .filter(outcome.is_in([ON_TIME, LATE, MISSED, OVERDUE]))
         # A called pipeline is delivered with its caller, so only top-level jobs count.
-        .join(found.select(JOB).unique(), on=JOB, how="semi", nulls_equal=True)
+        .join(runs.filter(_is_real_top).select(JOB).unique(), on=JOB, how="semi", nulls_equal=True)
         .join(
             found,
             left_on=[*JOB, "run_id"],
@@ -74,12 +79,10 @@ def punctual(expected: pl.DataFrame, found: pl.LazyFrame, breaches: pl.DataFrame
     )
 
 
-def by_cause(failures: pl.DataFrame, tries: pl.LazyFrame) -> pl.LazyFrame:
-    """A row per cause in `History.failures(each=True)`, by the number of deliveries that it hit."""
-    roots = tries.select(*JOB, "delivery", root_run_id="run_id")
+def by_cause(faults: pl.DataFrame) -> pl.DataFrame:
+    """A row per cause of the faults, by the number of deliveries that it hit."""
     return (
-        failures.lazy()
-        .join(roots, on=[*JOB, "root_run_id"], nulls_equal=True)
+        faults.filter(~pl.col("is_debug"))
         .group_by("cause_id")
         .agg(
             pl.col("code", "cause").min(),

@@ -1,33 +1,22 @@
 """What became of each job that failed: its outages, and whether it is failed or resolved."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
-from dilog.analysis.outcomes import (
-    ABOUT,
-    STILL_FAILING,
-    Setbacks,
-    key_of,
-    next_success,
-    root_key,
-    run_key,
-    seconds_between,
-    series_key,
-    sure_successes,
-    with_outcomes,
-)
-from dilog.analysis.totals import as_jobs
+from dilog.analysis.keys import job_key, key_of, root_key, run_key
+from dilog.analysis.outcomes import STILL_FAILING, seconds_between
+from dilog.analysis.setbacks import ABOUT
 from dilog.model.schema import JOB
+from dilog.model.words import counted, duration
 
 PIPELINE = (*JOB, "item")
 
 
-def outages(runs: pl.LazyFrame, faults: pl.DataFrame, known: Setbacks) -> pl.DataFrame:
+def outages(failed_jobs: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFrame:
     """A row per unbroken series of failed runs of a job and item, and the success that ended it."""
-    failed_jobs = as_jobs(known.failed.lazy()).filter(~pl.col("is_debug"))
-    failed = failed_jobs.with_columns(_series=series_key).collect()
-    successes = sure_successes(as_jobs(runs), failed, known)
-    found = with_outcomes(failed, known.retries, next_success(failed, successes))
-    found = _with_open_items(found, faults)
+    found = _with_open_items(failed_jobs, faults)
     latest = ("run_id", "scope", "failed_step", "called_by", *ABOUT)
     return (
         found.lazy()
@@ -112,7 +101,7 @@ def by_pipeline(spells: pl.DataFrame) -> pl.DataFrame:
 
 def pipeline_counts(job_runs: pl.LazyFrame, spells: pl.DataFrame) -> pl.DataFrame:
     """One row: how many jobs ran, are failing and have recovered, and how long recovery takes."""
-    job, is_open = key_of(*JOB), pl.col("outcome") == STILL_FAILING
+    job, is_open = job_key, pl.col("outcome") == STILL_FAILING
     active = job_runs.filter(~pl.col("is_debug")).select(active_pipelines=job.n_unique())
     states = spells.lazy().select(
         failed_pipelines=job.filter(is_open).n_unique(),
@@ -122,3 +111,16 @@ def pipeline_counts(job_runs: pl.LazyFrame, spells: pl.DataFrame) -> pl.DataFram
         mean_recover_s=pl.col("recover_s").mean(),
     )
     return active.join(states, how="cross").collect()
+
+
+def pipelines_in_words(counts: Mapping[str, Any]) -> str:
+    """The row of `History.pipelines()`."""
+    failed, resolved = counts["failed_pipelines"], counts["resolved_pipelines"]
+    sentence = (
+        f"{counted(counts['active_pipelines'], 'pipeline')} ran. "
+        f"{failed or 'None':{',' if failed else ''}} {'are' if failed > 1 else 'is'} failing"
+    )
+    if not resolved:
+        return sentence + "."
+    usually = f"; the median time to recover is {duration(counts['median_recover_s'])}"
+    return f"{sentence}, and {resolved:,} failed and recovered{usually}."

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
+from dilog.analysis.keys import among, run_key
 from dilog.model.schema import JOB, SERIES, TIME, happened_at
-from dilog.model.status import STATUS, is_finished, is_succeeded, is_unfinished
+from dilog.model.status import STATUS, is_succeeded, is_unfinished
 
 SETTLING = timedelta(minutes=15)
 """How far the logs must have moved on before an inferred success stands."""
@@ -88,23 +89,29 @@ def with_standing(runs: pl.LazyFrame, now: datetime) -> pl.LazyFrame:
         .join(latest, on=["system", "workspace"], nulls_equal=True)
         .filter(pl.col("latest") - pl.col("last_seen_at") < SETTLING)
     )
-    unfinished = runs.filter(is_unfinished).select(*SERIES, "run_id", "scope", since=happened_at)
-    provisional, open_runs = pl.collect_all([unsettled.select("run_id"), unfinished])
+    waited = (pl.lit(now, TIME) - happened_at).dt.total_seconds()
+    unfinished = runs.filter(is_unfinished, waited > _OVERDUE_MARGIN_S)
+    provisional, lost = pl.collect_all(
+        [unsettled.select(run_key), unfinished.select(*SERIES, run_key, waited=waited)]
+    )
+    lost = _overdue(lost, runs) if lost.height else lost
+    return runs.with_columns(provisional=_is_one_of(provisional), no_final_record=_is_one_of(lost))
+
+
+def _overdue(open_runs: pl.DataFrame, runs: pl.LazyFrame) -> pl.DataFrame:
     usual = (
-        runs.filter(is_succeeded, pl.col("job").is_in(open_runs["job"].unique().implode()))
+        runs.filter(is_succeeded, among(pl.col("job"), open_runs["job"]))
         .group_by(SERIES)
         .agg(usual=pl.col("duration_s").median())
     )
     patience = pl.max_horizontal(
         pl.col("usual") * _OVERDUE_FACTOR, pl.col("usual") + _OVERDUE_MARGIN_S
     )
-    lost = open_runs
-    if open_runs.height:
-        waited = (pl.lit(now, TIME) - pl.col("since")).dt.total_seconds()
-        lost = open_runs.join(usual.collect(), on=SERIES, how="left", nulls_equal=True).filter(
-            waited > patience.fill_null(_OVERDUE_WITHOUT_HISTORY_S)
-        )
-    return runs.with_columns(
-        provisional=may_go_on & pl.col("run_id").is_in(provisional["run_id"].implode()),
-        no_final_record=~is_finished & pl.col("run_id").is_in(lost["run_id"].implode()),
+    return open_runs.join(usual.collect(), on=SERIES, how="left", nulls_equal=True).filter(
+        pl.col("waited") > patience.fill_null(_OVERDUE_WITHOUT_HISTORY_S)
     )
+
+
+def _is_one_of(runs: pl.DataFrame) -> pl.Expr:
+    """Mostly there are none, and then no query has to read the ids."""
+    return among(run_key, runs["key"]) if runs.height else pl.lit(False)

@@ -4,9 +4,11 @@ from datetime import datetime
 
 import polars as pl
 
-from dilog.analysis.outcomes import BY_RETRY, STILL_FAILING, root_key, series_key
-from dilog.model import words
-from dilog.model.schema import SERIES, TIME, Schema, complete, happened_at, total
+from dilog.analysis.keys import among, root_key, series_key
+from dilog.analysis.outcomes import BY_RETRY, STILL_FAILING
+from dilog.analysis.setbacks import Setbacks
+from dilog.analysis.wording import spelled_duration
+from dilog.model.schema import SERIES, TIME, Schema, complete, total
 from dilog.model.status import is_finished, is_succeeded, is_unfinished
 
 RUNNING_LONG, NO_FINAL_RECORD = "running long", "no final record"
@@ -30,18 +32,18 @@ _RECENT_PASSES, _HORIZONS, _TREND_SCORE, _OFTEN = 10, (30, 120, 1000), 3.0, 0.3
 _USUAL_RUNS, _FEWEST_RUNS = 50, 3
 _TIMES_MEDIAN, _TIMES_P95, _MARGIN_S = 2.0, 1.5, 600
 
-_is_real = ~pl.col("is_debug")
+_is_real, _from = ~pl.col("is_debug"), pl.col("_from")
 _latest = pl.col(*_ABOUT, "run_id", "root_run_id").last()
 
 
-def trouble(runs: pl.LazyFrame, faults: pl.DataFrame, now: datetime) -> pl.DataFrame:
+def trouble(known: Setbacks, faults: pl.DataFrame, now: datetime) -> pl.DataFrame:
     """A row per kind of trouble and series: what is going on now first."""
-    runs = runs.filter(_is_real)
-    open_runs = _open_runs(runs, now)
+    runs, odd = known.outline.lazy().filter(_is_real), known.rows.filter(_is_real)
+    open_runs = _open_runs(runs, odd.filter(is_unfinished), now)
     found = {
         RUNNING_LONG: _running_long(runs, open_runs),
         OVER_FAILED_STEP: _over_failed_steps(runs, faults),
-        AFTER_RETRIES: _after_retries(runs, faults),
+        AFTER_RETRIES: _after_retries(runs, odd, faults),
         NO_FINAL_RECORD: _without_final_record(runs, open_runs),
     }
     rows = pl.concat(
@@ -62,24 +64,14 @@ def trouble(runs: pl.LazyFrame, faults: pl.DataFrame, now: datetime) -> pl.DataF
 
 
 def _of_series(runs: pl.LazyFrame, wanted: pl.DataFrame) -> pl.LazyFrame:
-    """The runs of the series in `wanted`, with `_series`."""
-    return (
-        runs.filter(pl.col("job").is_in(wanted["job"].unique().implode()))
-        .with_columns(_series=series_key)
-        .filter(pl.col("_series").is_in(wanted["_series"].unique().implode()))
-    )
+    return runs.filter(among(pl.col("_series"), wanted["_series"]))
 
 
-def _spelled(seconds: str) -> pl.Expr:
-    return pl.col(seconds).map_elements(words.duration, pl.String)
-
-
-def _after_retries(runs: pl.LazyFrame, faults: pl.DataFrame) -> pl.LazyFrame:
+def _after_retries(runs: pl.LazyFrame, odd: pl.DataFrame, faults: pl.DataFrame) -> pl.LazyFrame:
     retried = (
-        runs.filter(is_succeeded, pl.col("attempt") > 1)
-        .group_by(_series=series_key)
-        .agg(_latest, affected=pl.len(), first_at=happened_at.min(), last_at=happened_at.max())
-        .collect()
+        odd.filter(is_succeeded, pl.col("attempt") > 1)
+        .group_by("_series")
+        .agg(_latest, affected=pl.len(), first_at=_from.min(), last_at=_from.max())
     )
     retries, age = pl.col("retries"), pl.col("age")
     passes = (
@@ -140,45 +132,21 @@ def _over_failed_steps(runs: pl.LazyFrame, faults: pl.DataFrame) -> pl.LazyFrame
         last_at=pl.col("failed_at").max(),
         lost_s=total(pl.col("lost_s")),
     )
-    counts = _of_series(runs, rows).group_by("_series").agg(runs=root_key.n_unique())
+    counts = _of_series(runs, rows).group_by("_series").agg(runs=pl.col("_root").n_unique())
     detail = pl.format(
         "Failed in {} of {} runs while the job reported success.", "affected", "runs"
     )
     return rows.lazy().join(counts, on="_series").with_columns(detail=detail)
 
 
-def _open_runs(runs: pl.LazyFrame, now: datetime) -> pl.DataFrame:
+def _open_runs(runs: pl.LazyFrame, unfinished: pl.DataFrame, now: datetime) -> pl.DataFrame:
     """Unfinished runs and steps. One `is_lost` if it is long overdue, or its job has ended."""
-    rows = (
-        runs.filter(is_unfinished)
-        .select(
-            *_ABOUT,
-            "run_id",
-            "root_run_id",
-            "depth",
-            "status",
-            "declared_s",
-            "no_final_record",
-            _series=series_key,
-            _root=root_key,
-            since=happened_at,
-            elapsed_s=(pl.lit(now, TIME) - happened_at).dt.total_seconds().cast(pl.Float64),
-        )
-        .collect()
-    )
-    ended = (
-        runs.filter(
-            pl.col("depth") == 0,
-            is_finished,
-            ~pl.col("status_inferred"),
-            pl.col("run_id").is_in(rows["root_run_id"].unique().implode()),
-        )
-        .select(root_key)
-        .collect()
-        .to_series()
-    )
-    return rows.with_columns(
-        is_lost=pl.col("no_final_record") | pl.col("_root").is_in(ended.implode())
+    root, has_ended = pl.col("_root"), is_finished & ~pl.col("status_inferred")
+    ended = runs.filter(pl.col("depth") == 0, has_ended, among(root, unfinished["_root"]))
+    return unfinished.with_columns(
+        since=_from,
+        elapsed_s=(pl.lit(now, TIME) - _from).dt.total_seconds().cast(pl.Float64),
+        is_lost=pl.col("no_final_record") | among(root, ended.select(root).collect().to_series()),
     )
 
 
@@ -191,9 +159,7 @@ def _running_long(runs: pl.LazyFrame, open_runs: pl.DataFrame) -> pl.LazyFrame:
     running = open_runs.filter(~pl.col("is_lost"))
     lengths = pl.col("duration_s").tail(_USUAL_RUNS)
     usual = (
-        _of_series(
-            runs.filter(is_succeeded, ~pl.col("is_partial"), ~pl.col("provisional")), running
-        )
+        _of_series(runs.filter("_is_sure", ~pl.col("is_partial")), running)
         .drop_nulls("duration_s")
         .group_by("_series")
         .agg(runs=pl.len(), median=lengths.median(), p95=lengths.quantile(0.95, "higher"))
@@ -213,8 +179,8 @@ def _running_long(runs: pl.LazyFrame, open_runs: pl.DataFrame) -> pl.LazyFrame:
             detail=pl.format(
                 "Still {} after {}; it usually takes {}.",
                 pl.col("status").cast(pl.String),
-                _spelled("elapsed_s"),
-                _spelled("usual_s"),
+                spelled_duration(pl.col("elapsed_s")),
+                spelled_duration(pl.col("usual_s")),
             )
         )
     )
@@ -240,10 +206,10 @@ def _without_final_record(runs: pl.LazyFrame, open_runs: pl.DataFrame) -> pl.Laz
         .agg(
             runs=pl.len(),
             usual_s=pl.col("duration_s").filter(is_succeeded).median(),
-            last_finished=happened_at.filter(is_finished).max(),
+            last_finished=_from.filter(is_finished).max(),
         )
     )
-    started = pl.format(" It started {} ago.", _spelled("elapsed_s")).fill_null("")
+    started = pl.format(" It started {} ago.", spelled_duration(pl.col("elapsed_s"))).fill_null("")
     return (
         rows.lazy()
         .join(others, on="_series")

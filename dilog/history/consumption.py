@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from dilog.analysis import consumption
-from dilog.analysis.outcomes import root_key
+from dilog.analysis.keys import root_key
 from dilog.analysis.search import Filters, select_runs
 from dilog.history.base import HistoryBase
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from dilog.analysis.drift import one_run, ranking, together
 from dilog.analysis.drift.where import Subject
+from dilog.analysis.keys import among, job_key
 from dilog.analysis.search import find_run
 from dilog.history.base import HistoryBase
 from dilog.model.display import workspace_text
@@ -16,6 +17,8 @@ from dilog.model.status import is_succeeded
 
 Series = str | Mapping[str, Any]
 """A job's name, or a row of `drift()`, or as much of one as tells it apart."""
+
+_is_slowdown = pl.col("is_lead") & (pl.col("verdict") == "slower")
 
 
 class DriftQuestions(HistoryBase):
@@ -27,7 +30,16 @@ class DriftQuestions(HistoryBase):
         `verdict` is `slower`, `more_data`, `faster`, `stable` or `too_few_runs`. The whole history
         is fitted, so no filter changes a verdict.
         """
-        return self._shown(self._verdicts()).select(ranking.COLUMNS)
+        return self._shown(self._once("drift in words", lambda: self._in_words(self._verdicts())))
+
+    def slowdowns(self) -> pl.DataFrame:
+        """The rows of `drift()` that are slower, each slowdown once: at its outermost step."""
+        return self._in_words(self._shown(self._verdicts().filter(_is_slowdown)))
+
+    def slowed_among(self, jobs: pl.DataFrame) -> pl.DataFrame:
+        """Those of these jobs that are in `slowdowns()`. Only they are fitted, which is quick."""
+        theirs = self.table.filter(among(job_key, jobs.select(job_key).to_series()))
+        return self._shown(self._analysed(theirs).verdicts.filter(_is_slowdown)).select(JOB)
 
     def slowed_together(self) -> pl.DataFrame:
         """The times at which more jobs slowed at once than chance explains."""
@@ -90,6 +102,9 @@ class DriftQuestions(HistoryBase):
 
     def _analysed(self, table: pl.LazyFrame) -> ranking.Drift:
         return ranking.analyse(table, self.settings.display_timezone, self._min_change_pct)
+
+    def _in_words(self, verdicts: pl.DataFrame) -> pl.DataFrame:
+        return ranking.in_words(verdicts, self.settings.display_timezone)
 
     def _verdicts(self) -> pl.DataFrame:
         return self._once("drift", lambda: self._analysed(self.table).verdicts)

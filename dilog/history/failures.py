@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from dilog.analysis import bursts, causes, outages, outcomes, trouble
-from dilog.analysis.causes_text import with_causes
-from dilog.analysis.outcomes import Setbacks
+from dilog.analysis.causes.text import with_causes
+from dilog.analysis.setbacks import Setbacks, setbacks
 from dilog.analysis.totals import as_jobs
 from dilog.history.consumption import ConsumptionQuestions
 from dilog.model.errors import DilogError
@@ -87,7 +87,9 @@ class FailureQuestions(ConsumptionQuestions):
 
     def trouble(self) -> pl.DataFrame:
         """Hidden trouble: retries, successes over failed steps, lost runs and runs far overdue."""
-        found = self._once("trouble", lambda: trouble.trouble(self.table, self._faults(), self.now))
+        found = self._once(
+            "trouble", lambda: trouble.trouble(self._setbacks(), self._faults(), self.now)
+        )
         return self._overlapping(
             found,
             pl.col("first_at"),
@@ -95,12 +97,12 @@ class FailureQuestions(ConsumptionQuestions):
         )
 
     def _setbacks(self) -> Setbacks:
-        return self._once("setbacks", lambda: outcomes.setbacks(self.table))
+        return self._once("setbacks", lambda: setbacks(self.table))
 
     def _faults(self) -> pl.DataFrame:
         def find() -> pl.DataFrame:
-            faults = with_causes(outcomes.faults(self.table, self._setbacks()))
-            return bursts.with_bursts(faults, self.table)
+            faults = with_causes(outcomes.faults(self._setbacks()))
+            return bursts.with_bursts(faults, self._setbacks().outline)
 
         return self._once("faults", find)
 
@@ -110,7 +112,7 @@ class FailureQuestions(ConsumptionQuestions):
             why = self._faults().select(
                 *fault[:2], "cause_id", "code", "cause", "burst_id", failed_run_id="run_id"
             )
-            return outages.outages(self.table, self._faults(), self._setbacks()).join(
+            return outages.outages(outcomes.failed_jobs(self._setbacks()), self._faults()).join(
                 why, on=fault, how="left", maintain_order="left"
             )
 

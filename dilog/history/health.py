@@ -1,10 +1,12 @@
 """What is late, incomplete or in need of attention."""
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 
@@ -43,8 +45,7 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
     def expected_runs(self, *, odd: bool = False) -> pl.DataFrame:
         """A row per time that a job was due, newest first; with `odd`, the late and missed."""
         outcomes = [LATE, MISSED, OVERDUE] if odd else None
-        found = self._once(("due", odd), lambda: self._timeliness().by_due(outcomes))
-        return self._shown(found, pl.col("due_at"))
+        return self.filters.apply(self._timeliness().by_due(outcomes), pl.col("due_at")).collect()
 
     def breaches(self) -> pl.DataFrame:
         """Each time that a declared deadline, duration, row count or dependency was not kept."""
@@ -77,13 +78,12 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
 
     def completeness(self) -> pl.DataFrame:
         """A row per job, step and item that loads rows: totals, shares and its last `verdict`."""
-        return assets.by_asset(self._shown(self._loads(), pl.col("loaded_at")))
+        return assets.by_asset(self.filters.apply(self._loads(), pl.col("loaded_at")))
 
     def loads(self, *, short: bool = False) -> pl.DataFrame:
         """A row per load and its usual volume, newest first; `short` keeps those falling short."""
-        found = self._loads()
-        found = found.filter(pl.col("verdict") != loads.COMPLETE) if short else found
-        return assets.described(self._shown(found, pl.col("loaded_at")))
+        found = self._short_loads().lazy() if short else self._loads()
+        return assets.described(self.filters.apply(found, pl.col("loaded_at")).collect())
 
     def missing_items(self) -> pl.DataFrame:
         """A row per run whose loop left out items that it usually has, newest first."""
@@ -123,6 +123,21 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
         """The acknowledgements that still hold."""
         return Acks(self.settings.store_path(self.store)).current(self.now)
 
+    def analysed(self) -> Self:
+        """Do the work behind `check` and the report now, side by side: each alone idles a core."""
+        whole = self.with_filters(Filters())
+        parts = (
+            whole._verdicts,
+            whole._timeliness,
+            whole._outages,
+            whole._short_loads,
+            whole.missing_items,
+        )
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, len(parts))) as pool:
+            for part in [pool.submit(part) for part in parts]:
+                part.result()
+        return self
+
     def _expectations(self) -> Expectations:
         return self._once("expectations", lambda: Expectations(self.settings))
 
@@ -133,16 +148,18 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
 
         return self._once("timeliness", analyse)
 
-    def _loads(self) -> pl.DataFrame:
-        def judge() -> pl.DataFrame:
-            found = loads.loads(self.table)
-            return assets.each_load(found, loads.judged(found, thresholds(self.settings)))
+    def _loads(self) -> pl.LazyFrame:
+        judged = self._once("loads", lambda: loads.judged(self.table, thresholds(self.settings)))
+        return assets.each_load(self.table, judged)
 
-        return self._once("loads", judge)
+    def _short_loads(self) -> pl.DataFrame:
+        is_short = pl.col("verdict") != loads.COMPLETE
+        return self._once("short loads", lambda: self._loads().filter(is_short).collect())
 
     def _findings(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The findings, and what each reaches: a row per part, for the filters."""
         limits, zone = thresholds(self.settings), self.settings.display_timezone
+        self.analysed()
         now = Situation(self.timeliness(), self.activity(), self.now, limits, zone)
 
         def is_wanted(finding: Finding) -> bool:
@@ -170,7 +187,7 @@ class HealthQuestions(DriftQuestions, FailureQuestions):
         yield from of_runs.failing(self.outcomes(), now)
         yield from of_runs.bursts(self.bursts(), in_bursts, now)
         yield from of_runs.hidden(self.trouble(), in_bursts, now)
-        yield from of_runs.drift(self.drift(), now)
+        yield from of_runs.drift(self._verdicts(), now)
         short = self.loads(short=True).join(
             jobs.select("id", *JOB), on=JOB, how="left", nulls_equal=True, maintain_order="left"
         )

@@ -19,9 +19,11 @@ if TYPE_CHECKING:
 _MOST_ROWS, _MOST_CHARTS, _LONGEST_CELL = 10, 3, 200
 
 
-def document(history: "ReportQuestions") -> list[Block]:
+def document(history: "ReportQuestions", *, charts: bool) -> list[Block]:
     """The report on the period that the history is filtered to."""
     period = Period.chosen(history)
+    for each in (period, period.before):
+        each.history.analysed()
     start, end = (_time(history, moment) for moment in (period.start, period.end))
     blocks: list[Block] = [
         Heading("Data load report", 1),
@@ -30,9 +32,9 @@ def document(history: "ReportQuestions") -> list[Block]:
     if not period.counts["deliveries"]:
         held = extent(history.with_filters(Filters()))
         blocks.append(f"Nothing ran in this period. The history has {held}.")
-    for section in (_headline, _unresolved, _causes, _drift, _gaps, _charts):
+    for section in (_headline, _unresolved, _causes, _drift, _gaps):
         blocks += section(period)
-    return blocks
+    return [*blocks, *_charts(period)] if charts else blocks
 
 
 def extent(history: "ReportQuestions") -> str:

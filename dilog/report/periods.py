@@ -24,6 +24,8 @@ class Period:
     whole: "ReportQuestions"
     start: datetime
     end: datetime
+    is_chosen: bool = True
+    """Not one of the earlier periods, which are there only to compare with."""
 
     @classmethod
     def chosen(cls, history: "ReportQuestions") -> Self:
@@ -37,9 +39,8 @@ class Period:
     @cached_property
     def before(self) -> Self:
         """The period of the same length that ends where this one starts."""
-        return replace(
-            self, start=self.start - min(self.end - self.start, 5200 * _WEEK), end=self.start
-        )
+        length = min(self.end - self.start, 5200 * _WEEK)
+        return replace(self, start=self.start - length, end=self.start, is_chosen=False)
 
     @cached_property
     def history(self) -> "ReportQuestions":
@@ -64,14 +65,17 @@ class Period:
     @cached_property
     def slower(self) -> pl.DataFrame:
         """The series that were slower, each slowdown once."""
-        return self.history.drift().filter("is_lead", verdict="slower")
+        return self.history.slowdowns()
 
     @cached_property
     def newly_slower(self) -> pl.DataFrame:
         """Those whose job was not yet known to be slower when the period began."""
-        return self.slower.join(
-            self.before.slower, on=JOB, how="anti", nulls_equal=True, maintain_order="left"
-        )
+        if self.slower.is_empty():
+            return self.slower
+        # The period just before the chosen one is fitted whole anyway.
+        before = self.before
+        known = before.slower if self.is_chosen else before.history.slowed_among(self.slower)
+        return self.slower.join(known, on=JOB, how="anti", nulls_equal=True, maintain_order="left")
 
     @cached_property
     def gaps(self) -> dict[str, pl.DataFrame]:
@@ -84,6 +88,7 @@ class Period:
             ),
             "Runs with no final record": history.runs(lazy=True)
             .filter("no_final_record")
+            .select(JOB)
             .collect(),
             "Empty or short loads": history.loads(short=True),
             "Loops that left items out": history.missing_items(),

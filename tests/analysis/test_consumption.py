@@ -34,7 +34,7 @@ def test_levels_are_not_added_together_and_units_stay_apart(master):
         "hours",
         "rows_written",
         "billed_diu_hours",
-        "billed_core_hour",
+        "billed_core_hours",
         "failed_time_s",
     )
     assert master.consumption().select(columns).rows() == [
@@ -48,7 +48,7 @@ def test_a_called_job_can_be_asked_for_and_is_not_counted_twice_beside_its_maste
     columns = ("job", "runs", "hours", "billed_diu_hours")
     child = master.filter(job="child").consumption()
     assert child.select(columns).rows() == [("child", 2, 0.5, 7.0)]
-    assert "billed_core_hour" not in child
+    assert "billed_core_hours" not in child
     both = master.filter(job=["child", "master"]).consumption()
     assert both.select(columns).rows() == [("master", 1, 1.0, 7.0)]
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from dilog.analysis.cadence import interval, monthly, times_of_day, weekly, wording
 from dilog.analysis.cadence.clocks import DAY, HOUR, Clocks
+from dilog.analysis.keys import begins, place
 
 WINDOW, _RARE_WINDOW = 100 * DAY, 400 * DAY
 _DUES = {"id": pl.Int64, "due": pl.Int64, "may_shift": pl.Boolean}
@@ -72,7 +73,7 @@ def learn(starts: pl.DataFrame, now: int, timezone: str = "UTC") -> Cadences:
 
 def _recent(starts: pl.DataFrame) -> pl.DataFrame:
     """The starts to learn from, with the `pause` before each and their job's usual `gap`."""
-    starts = starts.with_columns(pause=pl.when(~times_of_day.begins("id")).then(_t.diff()))
+    starts = starts.with_columns(pause=pl.when(~begins("id")).then(_t.diff()))
     pauses = pl.col("pause").tail(60)
     jobs = (
         starts.group_by("id")
@@ -97,7 +98,7 @@ def _recent(starts: pl.DataFrame) -> pl.DataFrame:
 def _in_utc(dues: pl.DataFrame, clocks: Clocks) -> pl.DataFrame:
     wall = dues["wall"].to_numpy()
     due = wall - clocks.shift(dues["clock"].to_numpy(), wall - HOUR)
-    return dues.with_columns(due=due).sort(pl.col("id") * 2**34 + _due)
+    return dues.with_columns(due=due).sort(place(_due))
 
 
 def _with_doubt(dues: pl.DataFrame, clocks: Clocks) -> pl.DataFrame:

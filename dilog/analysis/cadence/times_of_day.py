@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from dilog.analysis.cadence.clocks import DAY, HOUR, MINUTE, Clocks
+from dilog.analysis.keys import begins
 
 _WIDEST_BATCH, _WIDEST_JITTER = 6 * HOUR, 4 * HOUR
 _BREAK_DAYS, _MONTHLY_BREAK_DAYS = 22, 70
@@ -17,11 +18,6 @@ REACH = (
     .then((_gap // 5).clip(upper_bound=45 * MINUTE))
     .otherwise(45 * MINUTE)
 )
-
-
-def begins(*columns: str) -> pl.Expr:
-    """Whether a row is the first of its group, in a frame that is sorted by these columns."""
-    return pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns)
 
 
 def hits(starts: pl.DataFrame, clocks: Clocks) -> pl.DataFrame:

@@ -2,23 +2,30 @@
 
 import polars as pl
 
-from dilog.analysis.completeness.loads import ABOUT, COMPLETE, COUNTS, EMPTY, LOW, NULLS, ROWS_LOST
+from dilog.analysis.completeness.loads import (
+    ABOUT,
+    COMPLETE,
+    COUNTS,
+    EMPTY,
+    FIGURES,
+    LOW,
+    NULLS,
+    ROWS_LOST,
+    share_of,
+)
+from dilog.analysis.keys import among
 from dilog.analysis.wording import spelled_count
-from dilog.model.schema import SERIES, total
+from dilog.model.schema import SERIES, happened_at, total
 
 _verdict = pl.col("verdict")
 _read, _written, _rejected = (pl.col(name) for name in COUNTS[:3])
 
 
-def each_load(found: pl.DataFrame, judged: pl.DataFrame) -> pl.DataFrame:
-    """The loads, oldest first, with their verdicts. `is_latest` marks the last of each series."""
-    verdicts = judged.select(
-        *("id", "verdict", "usual_rows", "lost_rate", "null_rate"),
-        volume="rows",
-        is_latest=(pl.col("id").shift(-1) != pl.col("id")).fill_null(True),
-    )
-    back = pl.zeros(judged.height, pl.Int64, eager=True).scatter(judged["row"], judged["number"])
-    return found.drop("key", "is_copy").hstack(verdicts[back])
+def each_load(table: pl.LazyFrame, judged: pl.DataFrame) -> pl.LazyFrame:
+    """The loads, oldest first, with what `loads.judged` says of each and their `row`."""
+    about = table.select(*ABOUT, *COUNTS, loaded_at=happened_at)
+    both = pl.concat([about, judged.with_row_index("row").lazy()], how="horizontal")
+    return both.filter(_verdict.is_not_null()).with_columns(**FIGURES)
 
 
 def described(loads: pl.DataFrame) -> pl.DataFrame:
@@ -64,15 +71,13 @@ def described(loads: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def by_asset(loads: pl.DataFrame) -> pl.DataFrame:
+def by_asset(loads: pl.LazyFrame) -> pl.DataFrame:
     """A row per series from some of `each_load`: those whose last load fell short come first."""
     values, has_both = pl.col("total_values"), _read.is_not_null() & _written.is_not_null()
     sums = (
-        loads.lazy()
-        .with_columns(row=pl.int_range(pl.len()))
-        .group_by("id")
+        loads.group_by("id")
         .agg(
-            pl.col("row").last(),
+            pl.col("row").max(),
             *(total(pl.col(name)) for name in COUNTS),
             loads=pl.len(),
             short_loads=(_verdict != COMPLETE).sum(),
@@ -82,13 +87,13 @@ def by_asset(loads: pl.DataFrame) -> pl.DataFrame:
         )
         .collect()
     )
-    last = loads.select(
-        *ABOUT, "verdict", "usual_rows", last_rows="volume", last_load_at="loaded_at"
+    last = loads.filter(among(pl.col("row"), sums["row"])).select(
+        "row", *ABOUT, "verdict", "usual_rows", last_rows="volume", last_load_at="loaded_at"
     )
     seen = pl.max_horizontal(_read, _written + _rejected)
     return (
-        last[sums["row"]]
-        .hstack(sums)
+        last.collect()
+        .join(sums, on="row")
         .sort("verdict", -pl.col("short_loads").cast(pl.Int64), "job", *SERIES[:2], *SERIES[3:])
         .select(
             *SERIES,
@@ -97,14 +102,10 @@ def by_asset(loads: pl.DataFrame) -> pl.DataFrame:
             *("last_load_at", "last_rows"),
             pl.col("usual_rows").round(),
             *("loads", "short_loads", "empty_loads", *COUNTS),
-            _share(pl.col("both_written"), pl.col("both_read")).alias("written_rate"),
-            _share(_rejected, seen).alias("rejected_rate"),
-            _share(pl.col("null_values"), values).alias("null_rate"),
-            _share(pl.col("transformed_values"), values).alias("transformed_rate"),
+            share_of(pl.col("both_written"), pl.col("both_read")).alias("written_rate"),
+            share_of(_rejected, seen).alias("rejected_rate"),
+            share_of(pl.col("null_values"), values).alias("null_rate"),
+            share_of(pl.col("transformed_values"), values).alias("transformed_rate"),
             *ABOUT[6:],
         )
     )
-
-
-def _share(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
-    return pl.when(whole > 0).then(part / whole)

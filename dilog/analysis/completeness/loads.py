@@ -1,15 +1,11 @@
 """Every load beside what is usual for it: its volume, the rows it lost and its null values."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import polars as pl
 
-from dilog.analysis.cadence.clocks import DAY, HOUR, MINUTE
-from dilog.analysis.cadence.times_of_day import begins
+from dilog.analysis.cadence.clocks import DAY, HOUR, MINUTE, Numbers
 from dilog.analysis.findings.thresholds import Thresholds
-from dilog.analysis.outcomes import series_key
-from dilog.analysis.timeliness.roster import place
+from dilog.analysis.keys import among, begins, members, parent_key, place, run_key, series_key
 from dilog.model.schema import SERIES, happened_at
 from dilog.model.status import is_succeeded
 
@@ -26,100 +22,111 @@ _FEWEST_ROWS, _SIGMAS, _LEAST_RISE = 10, 5, 0.05
 _HABIT_TIMES, _HABIT_RATE = 3, 0.04
 _rows, _usual, _t = pl.col("rows"), pl.col("usual_rows"), pl.col("t")
 _read, _written, _rejected = (pl.col(name) for name in COUNTS[:3])
+_lost = pl.max_horizontal(_rejected, _read - _written).clip(0)
+_seen = pl.max_horizontal(_read, _written.fill_null(0) + _rejected.fill_null(0))
 
 
-def loads(table: pl.LazyFrame) -> pl.DataFrame:
-    """The successful runs that report rows, oldest first. A row is counted at one level only.
+def share_of(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    """Unknown where the whole is nothing."""
+    return pl.when(whole > 0).then(part / whole)
 
-    That is the deepest, unless it names no target and the level above does.
+
+FIGURES = {
+    # A merge may write nothing of a full delivery, so rows that were read count too.
+    "volume": pl.max_horizontal(_read, _written).cast(pl.Float64),
+    "lost_rate": share_of(_lost, _seen),
+    "null_rate": share_of(pl.col("null_values"), pl.col("total_values")),
+}
+
+
+def _figures(table: pl.LazyFrame) -> pl.DataFrame:
+    """The numbers of each row of the table. One `is_load` if it succeeded and reports rows.
+
+    Rows are counted at one level only: the deepest, unless it names no target and the level above
+    does.
     """
-    has_target, run, parent = pl.col("target").is_not_null(), pl.col("run"), pl.col("parent")
-    family = pl.col("root_run_id").hash() ^ pl.col("scope").hash()
-    counted = (
-        table.filter(pl.coalesce(_written, _read, _rejected).is_not_null(), ~pl.col("is_debug"))
-        .select(
-            *ABOUT,
-            *COUNTS,
-            "is_leaf",
-            is_good=is_succeeded & happened_at.is_not_null(),
-            is_copy=pl.col("kind").eq_missing("copy"),
-            loaded_at=happened_at,
-            key=series_key,
-            run=pl.col("run_id").hash(1) ^ family,
-            parent=pl.col("parent_run_id").hash(1) ^ family,
-        )
-        .collect()
+    reports = pl.coalesce(_written, _read, _rejected).is_not_null() & ~pl.col("is_debug")
+    rows = table.select(
+        **FIGURES,
+        rejected_rate=share_of(_rejected.fill_null(0), _seen),
+        t=happened_at.dt.epoch("s").clip(0),
+        is_copy=pl.col("kind").eq_missing("copy"),
+        is_load=reports & is_succeeded & happened_at.is_not_null(),
+        is_parent=reports & ~pl.col("is_leaf"),
+        is_step=reports & (pl.col("depth") > 0),
+        has_target=pl.col("target").is_not_null(),
+        key=series_key,
+        run=run_key,
+        parent=parent_key,
+    ).collect()
+    run, parent, has_target = pl.col("run"), pl.col("parent"), pl.col("has_target")
+    steps = rows.select("parent", "has_target").filter(rows["is_step"])
+    parents = rows.select("run", "has_target").with_row_index("row").filter(rows["is_parent"])
+    is_speaker = has_target & ~among(run, steps.filter(has_target)["parent"])
+    speakers = parents.filter(is_speaker)
+    is_spoken_for = (
+        rows.select(among(parent, speakers["run"]))
+        .to_series()
+        .scatter(parents.filter(among(run, steps["parent"]))["row"], True)
+        .scatter(speakers["row"], False)
     )
-
-    def among(values: pl.Expr, test: pl.Expr) -> pl.Series:
-        return counted.select(values.filter(test)).to_series().implode()
-
-    is_parent = ~pl.col("is_leaf")
-    speakers = is_parent & has_target & ~run.is_in(among(parent, has_target))
-    is_deepest = ~is_parent | ~run.is_in(among(parent, pl.lit(True)))
-    return counted.filter(
-        "is_good", (is_deepest & ~parent.is_in(among(run, speakers))) | speakers
-    ).drop("is_good", "is_leaf", "run", "parent")
+    return rows.drop("run", "parent").with_columns(is_load=pl.col("is_load") & ~is_spoken_for)
 
 
-def judged(found: pl.DataFrame, limits: Thresholds) -> pl.DataFrame:
-    """The loads in order of series `id` and time, with a `verdict` and their `row` in `found`."""
-    order = (
-        found.select("key", row=pl.int_range(pl.len()))
-        .group_by("key")
-        .agg("row")
-        .select("row", id=pl.int_range(pl.len()))
-        .explode("row", empty_as_null=False)
-        .with_columns(pl.col("id").set_sorted())
+def judged(table: pl.LazyFrame, limits: Thresholds) -> pl.DataFrame:
+    """For each row of the table that is a load: its series `id`, `verdict` and `usual_rows`.
+
+    `is_latest` marks the last of a series. For the other rows, all are null.
+    """
+    found = _figures(table)
+    series = members(found["key"]).select("row", id=pl.int_range(pl.len()))
+    order = series.explode("row", empty_as_null=False)
+    order = order.filter(found["is_load"].gather(order["row"]))
+    rows = _with_usual_volume(
+        order.hstack(found.select("t", rows="volume").rechunk()[order["row"]])
     )
-    lost = pl.max_horizontal(_rejected, _read - _written).clip(0)
-    seen = pl.max_horizontal(_read, _written.fill_null(0) + _rejected.fill_null(0))
-    figures = found.select(
-        "is_copy",
-        t=pl.col("loaded_at").dt.epoch("s").clip(0),
-        # A merge may write nothing of a full delivery, so rows that were read count too.
-        rows=pl.max_horizontal(_read, _written).cast(pl.Float64),
-        rejected_rate=pl.when(seen > 0).then(_rejected.fill_null(0) / seen),
-        lost_rate=pl.when(seen > 0).then(lost / seen),
-        null_rate=pl.when(pl.col("total_values") > 0).then(
-            pl.col("null_values") / pl.col("total_values")
-        ),
-    )
-    rows = _with_usual_volume(order.hstack(figures[order["row"]]))
     is_short = _is_short(rows, limits.low_volume)
     # A copy should lose nothing. A data flow may filter, so only its own past can tell.
     of_copy = pl.when("is_copy").then(0.0)
-    loses = _rose(rows, "rejected_rate", limits.max_rejected, pl.lit(0.0)) | _rose(
-        rows, "lost_rate", max(limits.max_rejected, _LEAST_RISE), of_copy
-    )
+    loses = _rose(rows, found, "rejected_rate", limits.max_rejected, pl.lit(0.0))
+    loses |= _rose(rows, found, "lost_rate", max(limits.max_rejected, _LEAST_RISE), of_copy)
     tests = {
         EMPTY: pl.lit(is_short) & (_rows == 0),
         LOW: pl.lit(is_short),
         ROWS_LOST: pl.lit(loses),
-        NULLS: pl.lit(_rose(rows, "null_rate", _LEAST_RISE, pl.lit(None))),
+        NULLS: pl.lit(_rose(rows, found, "null_rate", _LEAST_RISE, pl.lit(None))),
         COMPLETE: pl.lit(True),
     }
     kind = pl.Enum(VERDICTS)
-    return rows.with_columns(
-        verdict=pl.coalesce(pl.when(test).then(pl.lit(name, kind)) for name, test in tests.items())
+    verdicts = rows.select(
+        "id",
+        "usual_rows",
+        verdict=pl.coalesce(pl.when(test).then(pl.lit(name, kind)) for name, test in tests.items()),
+        is_latest=begins("id").shift(-1, fill_value=True),
     )
+    nowhere = pl.repeat(None, found.height, dtype=pl.Int64, eager=True)
+    return verdicts.gather(nowhere.scatter(rows["row"], rows["number"]))
 
 
 def _with_usual_volume(rows: pl.DataFrame) -> pl.DataFrame:
     """Add `usual_rows`, the median at this time of the week, and `least`, the lowest it may be.
 
     Where earlier weeks have no load at this time, the usual is that of the loads just before,
-    and the least is the lowest so far.
+    and the least is the lowest so far. `rows` are in order of `id`, then time.
     """
-    pause = pl.when(~begins("id")).then(_t.diff())
-    rows = rows.with_columns(pause=pause, number=pl.int_range(pl.len()))
+    is_first = begins("id")
+    rows = rows.with_columns(
+        id=(is_first.cum_sum().cast(pl.Int64) - 1).set_sorted(),
+        pause=pl.when(~is_first).then(_t.diff()),
+        number=pl.int_range(pl.len()),
+    )
     recent = pl.col("pause").tail(60)
-    pauses = rows.group_by("id").agg(
+    pauses = rows.group_by("id", maintain_order=True).agg(
         gap=recent.median(),
         unevenness=recent.quantile(0.75) - recent.quantile(0.25),
         first=pl.col("number").first(),
     )
-    rows = rows.join(pauses, on="id", maintain_order="left").with_columns(
+    rows = rows.hstack(pauses.drop("id")[rows["id"]]).with_columns(
         # A run by hand soon after another finds little that is new.
         is_extra=(pl.col("pause") < pl.col("gap") / 2).fill_null(False)
     )
@@ -156,28 +163,33 @@ def _with_stand_ins(rows: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(least=pl.when(_usual.is_not_null()).then("least"))
 
 
-def _weeks_before(rows: pl.DataFrame) -> list[pl.Series]:
-    """For each of the last weeks, the position of the series' load at about the same time."""
+def _weeks_before(rows: pl.DataFrame) -> list[Numbers]:
+    """For each of the last weeks, the position of the series' load at about that time, or -1."""
     places = rows.select(place("t")).to_series().to_numpy()
 
-    def twins(week: int) -> pl.Series:
+    def twins(week: int) -> Numbers:
         wanted = places - week * 7 * DAY
         after = np.searchsorted(places, wanted)
         nearest = after - ((after > 0) & (wanted - places[after - 1] < places[after] - wanted))
-        is_far = np.abs(places[nearest] - wanted) > _SAME_TIME
-        return pl.Series(nearest).set(pl.Series(is_far), None)
+        return np.where(np.abs(places[nearest] - wanted) > _SAME_TIME, -1, nearest)
 
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(twins, range(1, _WEEKS + 1)))
+    return [twins(week) for week in range(1, _WEEKS + 1)]
 
 
-def _median(values: pl.Series, weeks: list[pl.Series]) -> pl.Series:
+def _median(values: pl.Series, weeks: list[Numbers]) -> pl.Series:
     """The median of three or four values, and the lower of two."""
-    twins = pl.DataFrame({str(n): values.gather(week) for n, week in enumerate(weeks)})
-    count = pl.sum_horizontal(pl.all().is_not_null())
-    low, high = pl.min_horizontal(pl.all()), pl.max_horizontal(pl.all())
-    middle = (pl.sum_horizontal(pl.all()) - low - high) / (count.cast(pl.Float64) - 2)
-    return twins.select(pl.when(count > 2).then(middle).when(count == 2).then(low)).to_series()
+    padded = np.append(values.to_numpy(), np.nan)
+    low, high = np.full((2, len(values)), np.nan)
+    total, count = np.zeros(len(values)), np.zeros(len(values), np.int8)
+    for week in weeks:
+        twin = padded[week]
+        is_known = ~np.isnan(twin)
+        np.fmin(low, twin, out=low)
+        np.fmax(high, twin, out=high)
+        np.add(total, twin, out=total, where=is_known)
+        count += is_known
+    middle = np.where(count > 2, (total - low - high) / np.maximum(count - 2, 1), low)
+    return pl.Series(np.where(count > 1, middle, np.nan), nan_to_null=True)
 
 
 def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
@@ -196,7 +208,7 @@ def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
     # The dip that is going on now must not widen the scatter that it is judged by.
     scattered = pl.col("off").filter(~pl.col("is_dip").cum_min(reverse=True))
     scatter = (
-        rows.filter(pl.col("id").is_in(rows.filter("is_dip")["id"].unique().implode()))
+        rows.filter(among(pl.col("id"), rows.filter("is_dip")["id"]))
         .group_by("id")
         .agg(
             sigma=1.48 * scattered.median().fill_null(0),
@@ -209,13 +221,16 @@ def _is_short(rows: pl.DataFrame, low_volume: float) -> pl.Series:
     return _unless_habit(rows.with_columns(is_odd=pl.col("is_dip") & is_clear), pl.col("is_dip"))
 
 
-def _rose(rows: pl.DataFrame, rate: str, least_rise: float, at_first: pl.Expr) -> pl.Series:
+def _rose(
+    rows: pl.DataFrame, figures: pl.DataFrame, rate: str, least_rise: float, at_first: pl.Expr
+) -> pl.Series:
     """Whether a share is far above those before it. `at_first` is the norm for a lone load."""
     share, odd = pl.col(rate), pl.repeat(False, rows.height, eager=True)
-    suspects = rows.filter(share > least_rise)["id"].unique()
-    rows = rows.select("id", "number", "is_copy", "rows", rate).filter(
-        pl.col("id").is_in(suspects.implode())
-    )
+    suspects = rows["id"].filter((figures[rate] > least_rise).gather(rows["row"]))
+    if suspects.is_empty():
+        return odd
+    rows = rows.select("id", "number", "row", "rows").filter(among(pl.col("id"), suspects))
+    rows = rows.hstack(figures.select("is_copy", rate)[rows["row"]])
     high = share.shift().rolling_quantile(0.75, "higher", _EARLIER, min_samples=1).over("id")
     norm = pl.col("norm")
     rows = rows.with_columns(
@@ -239,5 +254,5 @@ def _unless_habit(rows: pl.DataFrame, is_spell: pl.Expr) -> pl.Series:
         .agg(is_habit=(spells > _HABIT_TIMES) & (spells > _HABIT_RATE * pl.len()))
         .filter("is_habit")
     )
-    is_odd = pl.col("is_odd").fill_null(False) & ~pl.col("id").is_in(habits["id"].implode())
+    is_odd = pl.col("is_odd").fill_null(False) & ~among(pl.col("id"), habits["id"])
     return rows.select(is_odd).to_series()

@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from dilog.analysis.cadence.times_of_day import begins
-from dilog.analysis.outcomes import key_of, root_key
+from dilog.analysis.keys import among, begins, key_of, root_key
 from dilog.analysis.wording import spelled_names
 from dilog.model.schema import JOB, happened_at
 from dilog.model.status import is_failed, is_succeeded
@@ -69,6 +68,7 @@ def _turns(table: pl.LazyFrame, names: pl.DataFrame, loops: pl.DataFrame) -> pl.
             *JOB, "run_id", "status", "environment", "application",
             root=root_key, started_at=happened_at,
         )
+        .filter(among(pl.col("root"), loops["root"]))
         .collect()
     )  # fmt: skip
     pause, items = pl.col("started_at").diff(), pl.col("items")

@@ -24,7 +24,7 @@ COLUMNS = (
 
 @dataclass(frozen=True)
 class Drift:
-    """`verdicts` has COLUMNS, `series` and `episode`; `runs` has the fit of each comparable run."""
+    """`verdicts` has all that `in_words` needs; `runs` has the fit of each comparable run."""
 
     verdicts: pl.DataFrame
     runs: pl.DataFrame
@@ -33,19 +33,30 @@ class Drift:
 def analyse(
     table: pl.LazyFrame, timezone: str = "UTC", min_change_pct: float = MIN_CHANGE_PCT
 ) -> Drift:
-    """Judge every series of a run table. The calendar and the sentences use `timezone`."""
+    """Judge every series of a run table. The calendar is that of `timezone`."""
     series, runs = gathered(table)
     figures, of_runs = fitted(series["runs"].to_numpy(), runs, timezone, min_change_pct)
-    times = runs["at"].dt.convert_time_zone(timezone)
     figures = figures.with_columns(
-        times.gather(figures[name].replace(-1, None)).alias(name) for name in PLACES
+        runs["at"].gather(figures[name].replace(-1, None)).alias(name) for name in PLACES
     )
     verdicts = _in_figures(series.join(figures, on="series", how="left"))
-    verdicts = _in_words(together.with_company(_with_leads(verdicts), runs["at"]))
+    verdicts = together.with_company(_with_leads(verdicts), runs["at"])
     rank = pl.col("verdict").replace_strict(VERDICTS, range(len(VERDICTS)))
     weight = pl.coalesce(pl.col("lost_per_day_s").abs(), pl.col("after_s") * pl.col("runs_per_day"))
     ranked = verdicts.sort(rank, -weight.round(3), "series", nulls_last=True)
-    return Drift(ranked.select(*COLUMNS, "series", "episode"), runs.hstack(of_runs))
+    return Drift(ranked, runs.hstack(of_runs))
+
+
+def in_words(verdicts: pl.DataFrame, timezone: str) -> pl.DataFrame:
+    """The COLUMNS of some verdicts, which include a `sentence` and a `note`."""
+    local = verdicts.drop(*SERIES, "last_run_at").with_columns(
+        pl.col(PLACES).dt.convert_time_zone(timezone).dt.date()
+    )
+    rows = local.to_dicts()
+    return verdicts.with_columns(
+        sentence=pl.Series(map(sentences.sentence, rows), dtype=pl.String),
+        note=pl.Series(map(sentences.note, rows), dtype=pl.String),
+    ).select(COLUMNS)
 
 
 def _with_leads(series: pl.DataFrame) -> pl.DataFrame:
@@ -122,12 +133,3 @@ def _in_figures(series: pl.DataFrame) -> pl.DataFrame:
 
 def _percent(logarithm: pl.Expr) -> pl.Expr:
     return (100 * (logarithm.exp() - 1)).round(1)
-
-
-def _in_words(series: pl.DataFrame) -> pl.DataFrame:
-    rows = series.drop(*SERIES, "last_run_at").to_dicts()
-    return series.with_columns(
-        pl.col("since").dt.convert_time_zone("UTC"),
-        sentence=pl.Series(map(sentences.sentence, rows), dtype=pl.String),
-        note=pl.Series(map(sentences.note, rows), dtype=pl.String),
-    )

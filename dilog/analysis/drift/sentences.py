@@ -1,6 +1,6 @@
 """A verdict in plain words."""
 
-from datetime import datetime
+from datetime import date, datetime
 from math import expm1
 from typing import Any
 
@@ -16,10 +16,10 @@ _NAMED = 6
 _ERRATIC = 0.6  # noise in log duration: one run in ten is then off by a factor of nearly 3
 
 
-def day(time: datetime, timezone: str | None = None) -> str:
-    """`3 Mar 2026`, by default in the time's own zone."""
-    time = time.astimezone(zone(timezone)) if timezone else time
-    return f"{time.day} {time:%b %Y}"
+def day(when: date, timezone: str | None = None) -> str:
+    """`3 Mar 2026`, of a date or of a time in `timezone`."""
+    when = when.astimezone(zone(timezone)) if timezone and isinstance(when, datetime) else when
+    return f"{when.day} {when:%b %Y}"
 
 
 def name(row: Row) -> str:

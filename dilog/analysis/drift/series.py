@@ -5,6 +5,7 @@ import polars as pl
 
 from dilog.analysis.drift.calendars import MONTH_EDGE_DAYS
 from dilog.analysis.drift.panel import REAL, Flags, Floats, Whole
+from dilog.analysis.keys import among, members, series_key
 from dilog.model.schema import SERIES, happened_at
 from dilog.model.status import is_succeeded
 
@@ -29,33 +30,25 @@ def gathered(table: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     The runs have `row`, their place in `table`. A series has `runs`, `measure` and `left_out`,
     the runs that lack that measure.
     """
-    rows = (
-        table.with_row_index("row")
-        .select(
-            *SERIES,
-            *MEASURES,
-            *("row", "duration_s", "environment", "application"),
-            at=happened_at,
-            is_comparable=is_comparable.fill_null(False),
-            loop=pl.when(pl.col("depth") > 0).then("root_run_id"),
-        )
-        .collect(engine="in-memory")
-    )
-    # Hashing a key that is null throughout would cost as much as any other.
-    keys = [name for name in SERIES if rows[name].count()] or ["job"]
-    members = rows.group_by(keys).agg(members="row")
-    members = members.with_columns(row=pl.col("members").list.max())
-    is_latest = np.zeros(rows.height, bool)
-    is_latest[members["row"].to_numpy()] = True
-    latest = rows.select(*SERIES, "environment", "application", "row", last_run_at="at")
-    series = latest.filter(is_latest).join(members.select("row", "members"), on="row").drop("row")
-    series = series.sort(SERIES).with_row_index("series")
+    rows = table.select(
+        *SERIES,
+        *MEASURES,
+        *("duration_s", "environment", "application"),
+        series_key,
+        at=happened_at,
+        is_comparable=is_comparable.fill_null(False),
+        loop=pl.when(pl.col("depth") > 0).then(pl.col("root_run_id").hash()),
+    ).collect()
+    groups = members(rows["key"])
+    latest = rows.select(*SERIES, "environment", "application", last_run_at="at")[groups["last"]]
+    series = latest.with_columns(members=groups["row"]).sort(SERIES).with_row_index("series")
+    rows = rows.drop(*SERIES, "environment", "application", "key").rechunk()
     places = series.select("series", row="members").explode("row").drop_nulls()
     places = places.filter(rows["is_comparable"].gather(places["row"]))
     present = [name for name in MEASURES if rows[name].count()]
     runs = places.hstack(rows.select("at", "duration_s", *present)[places["row"]])
     series = series.drop("members").with_columns(
-        is_pooled=pl.col("series").is_in(_pooled(places, rows["loop"]).implode())
+        is_pooled=among(pl.col("series"), _pooled(places, rows["loop"]))
     )
     return _with_volume(series, runs, present)
 
@@ -63,7 +56,7 @@ def gathered(table: pl.LazyFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
 def _pooled(places: pl.DataFrame, loop: pl.Series) -> pl.Series:
     """The series of steps that mostly run more than once in a run."""
     steps = places.filter(loop.is_not_null().gather(places["row"]))
-    steps = steps.with_columns(loop=loop.hash().gather(steps["row"]))
+    steps = steps.with_columns(loop=loop.gather(steps["row"]))
     repeats = (pl.col("loop") == pl.col("loop").shift()).mean()
     return steps.group_by("series").agg(repeats).filter(pl.col("loop") > 1 / 3)["series"]
 
@@ -105,13 +98,17 @@ def _with_volume(
 def _explained(runs: pl.DataFrame, measure: str, series: int) -> Floats:
     """The deviance per run that a measure saves in the differences between successive runs."""
     known = runs.select("series", "duration_s", measure).filter(pl.col(measure) >= 0)
-    owner = known["series"].to_numpy().astype(np.intp)
-    same, owner = owner[1:] == owner[:-1], owner[1:]
-    x, y = (
-        np.clip(np.diff(np.log(known[name].cast(pl.Float32).to_numpy() + least)), -1, 1) * same
+    owner = known["series"].to_numpy()
+    same = np.diff(owner, prepend=owner[:1]) == 0
+    logs = (
+        np.log(known[name].cast(pl.Float32).to_numpy() + least)
         for name, least in ((measure, 1), ("duration_s", 0.01))
     )
-    xy, xx, yy = (np.bincount(owner, product, series) for product in (x * y, x * x, y * y))
+    x, y = (np.clip(np.diff(values, prepend=values[:1]), -1, 1) * same for values in logs)
+    firsts = np.flatnonzero(np.diff(owner, prepend=-1))
+    xy, xx, yy = sums = np.zeros((3, series))
+    for row, product in zip(sums, (x * y, x * x, y * y), strict=True):
+        row[owner[firsts]] = np.add.reduceat(product, firsts, dtype=float)
     saved: Floats = -np.log1p(-np.minimum(np.maximum(xy, 0) ** 2 / (xx * yy + 1e-12), 0.999))
     return saved
 

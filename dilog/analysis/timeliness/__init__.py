@@ -79,17 +79,19 @@ class Timeliness:
             )
         )
 
-    def by_due(self, outcomes: list[str] | None = None) -> pl.DataFrame:
+    def by_due(self, outcomes: list[str] | None = None) -> pl.LazyFrame:
         """A row per expected run up to each job's next, or per one of `outcomes`; newest first."""
         is_next = _due == pl.col("next_due")
-        about = self.roster.jobs.select("id", *ABOUT, "next_due")
+        about = self.roster.jobs.lazy().select("id", *ABOUT, "next_due")
         return (
-            self.expected.filter(_outcome.is_in(outcomes) if outcomes else True)
+            self.expected.lazy()
+            .filter(_outcome.is_in(outcomes) if outcomes else True)
+            .with_columns(due_at=instant(_due))
             .join(about, on="id")
             .filter((_outcome != UPCOMING) | is_next)
             .sort(-_due * 2**24 + pl.col("id"))
             .select(
-                instant(_due).alias("due_at"),
+                "due_at",
                 *ABOUT[:3],
                 "outcome",
                 instant(pl.col("t")).alias("started_at"),

@@ -3,9 +3,9 @@
 import polars as pl
 
 from dilog.analysis.cadence.clocks import DAY, HOUR, MINUTE
-from dilog.analysis.cadence.times_of_day import begins
+from dilog.analysis.keys import begins, place
 from dilog.analysis.timeliness.declared import outside_holidays
-from dilog.analysis.timeliness.roster import Roster, place
+from dilog.analysis.timeliness.roster import Roster
 
 ON_TIME, LATE, MISSED, OVERDUE, UPCOMING = "on time", "late", "missed", "overdue", "upcoming"
 CANNOT_TELL = "cannot tell"

@@ -5,18 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from dilog.analysis.cadence.clocks import DAY
-from dilog.analysis.outcomes import key_of
+from dilog.analysis.keys import job_key, members, place
 from dilog.analysis.totals import as_jobs
 from dilog.model.schema import JOB, happened_at
 from dilog.model.status import is_succeeded, is_unfinished
 
 SOURCE = ("system", "workspace")
 ABOUT = (*JOB, "environment", "application")
-
-
-def place(time: pl.Expr | str) -> pl.Expr:
-    """One number that orders by job, then time, so that one search serves all jobs."""
-    return pl.col("id") * 2**34 + (pl.col(time) if isinstance(time, str) else time)
 
 
 @dataclass(frozen=True)
@@ -55,7 +50,7 @@ def roster(table: pl.LazyFrame, now: int) -> Roster:
             "duration_s",
             "rows_written",
             "is_partial",
-            key=key_of(*JOB),
+            key=job_key,
             root=pl.col("root_run_id").hash(),
             t=happened_at.dt.epoch("s"),
             end=pl.col("ended_at").dt.epoch("s"),
@@ -69,18 +64,16 @@ def roster(table: pl.LazyFrame, now: int) -> Roster:
         .filter(pl.col("t").is_between(0, now + DAY))
         .collect()
     )
+    groups = members(runs["key"])
+    names = (*ABOUT, "called_by", "announced")
     numbers = (
-        runs.filter(pl.col("key").is_last_distinct())
-        .select("key", *ABOUT, "called_by", "announced", last_run_id="run_id", last_t="t")
+        runs.select(*names, last_run_id="run_id", last_t="t")[groups["last"]]
+        .with_columns(groups["row"])
         .sort("job", *SOURCE)
         .with_columns(id=pl.int_range(pl.len()))
     )
-    runs = (
-        runs.drop(*ABOUT, "called_by", "announced")
-        .join(numbers.select("key", "id"), on="key", maintain_order="left")
-        .drop("key")
-        .sort("id", maintain_order=True)
-    )
+    order = numbers.select("id", "row").explode("row", empty_as_null=False)
+    runs = runs.drop(*names, "key").rechunk()[order["row"]].with_columns(order["id"].set_sorted())
     facts = runs.group_by("id").agg(
         pl.col("seen").max(),
         pl.col("shows_start").any(),
@@ -88,5 +81,5 @@ def roster(table: pl.LazyFrame, now: int) -> Roster:
         first_t=pl.col("t").first(),
         usual_s=pl.col("duration_s").tail(20).median(),
     )
-    jobs = numbers.drop("key").join(facts, on="id", maintain_order="left")
+    jobs = numbers.drop("row").join(facts, on="id", maintain_order="left")
     return Roster(jobs.with_columns(pl.col("shows_start").any().over(SOURCE)), runs)

@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 from dilog.analysis.cadence.clocks import DAY
-from dilog.analysis.cadence.times_of_day import begins
+from dilog.analysis.keys import begins
 from dilog.analysis.timeliness.expected import CANNOT_TELL, LATE, MISSED, ON_TIME, OVERDUE, UPCOMING
 from dilog.analysis.timeliness.roster import SOURCE, Roster
 

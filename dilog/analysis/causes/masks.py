@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from dilog.analysis import causes_words as words
+from dilog.analysis.causes import words
 
 KEPT = "\ue000"
 """A private-use character that passes through, to hold the place of a number that matters."""

@@ -4,8 +4,8 @@ import hashlib
 
 import polars as pl
 
-from dilog.analysis.causes_layers import unwrapped
-from dilog.analysis.causes_masks import KEPT, masked, once_each
+from dilog.analysis.causes.layers import unwrapped
+from dilog.analysis.causes.masks import KEPT, masked, once_each
 
 NO_MESSAGE = "(no message)"
 

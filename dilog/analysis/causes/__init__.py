@@ -1,10 +1,14 @@
-"""Failures grouped by cause, and broken down by job, step, code, field and hour."""
+"""Failures grouped by cause, and broken down by job, step, code, field and hour.
+
+`text` names the cause of one failure: it unwraps the `layers`, then `masks` by the `words`.
+"""
 
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from dilog.analysis.outcomes import STILL_FAILING, key_of
+from dilog.analysis.keys import job_key
+from dilog.analysis.outcomes import STILL_FAILING
 from dilog.model.errors import DilogError
 from dilog.model.schema import JOB, TIME, happened_at, total
 
@@ -27,7 +31,7 @@ _at = pl.col("failed_at")
 _is_open = pl.col("outcome") == STILL_FAILING
 _COUNTS = {
     "failures": pl.len(),
-    "jobs": key_of(*JOB).n_unique(),
+    "jobs": job_key.n_unique(),
     "still_failing": _is_open.sum(),
     "lost_s": total(pl.col("lost_s")),
     "last_at": _at.max(),
