@@ -16,8 +16,9 @@ import polars as pl
 
 from dilog.cluster import workers_of
 from dilog.model.words import unfetched
-from dilog.readers.batch import Batch, Reading
+from dilog.readers.batch import Batch
 from dilog.readers.format import Options
+from dilog.readers.results import Reading
 from dilog.settings import Settings
 from dilog.sources.clouds import CONNECTIONS
 from dilog.sources.files import File, Upload

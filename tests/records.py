@@ -1,8 +1,10 @@
 """Builds OCI and ADF records by hand, for tests that need particular ones."""
 
 import gzip
+import io
 import json
 import uuid
+import zipfile
 from datetime import timedelta
 
 from tests.support import T0
@@ -119,3 +121,11 @@ def write(path, records):
     content = json_lines(records)
     path.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
     return path
+
+
+def zipped(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()

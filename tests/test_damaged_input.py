@@ -1,14 +1,12 @@
 """Bad input costs only itself, and is reported with file, line and reason."""
 
 import gzip
-import io
 import json
-import zipfile
 
 import pytest
 
 import dilog
-from tests.records import adf_pipeline, json_lines, oci_pipeline, write
+from tests.records import adf_pipeline, json_lines, oci_pipeline, write, zipped
 from tests.support import cli
 
 LINES = [line for n in range(60) for line in oci_pipeline(f"p{n}", 3600 * n)]
@@ -22,14 +20,6 @@ def logs(tmp_path):
 
 def problems(history):
     return [(file.rsplit("logs/", 1)[1], *rest) for file, *rest in history.problems().rows()]
-
-
-def zipped(members):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return buffer.getvalue()
 
 
 @pytest.mark.parametrize("number", [1, 2, 1000, len(LINES) + 1])
@@ -117,12 +107,14 @@ def test_a_dead_link_is_reported(logs):
     assert "could not be fetched" in problems(dilog.scan(logs))[0][2]
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, lambda content: zipped({"x": content})])
-def test_a_thousandfold_expansion_is_refused(logs, pack):
-    (logs / "bomb").write_bytes(pack(b"\n" * 80_000_000))
+def test_a_flood_of_junk_is_reported_in_part_and_costs_no_record(logs):
+    (logs / "junk.log").write_bytes(
+        CONTENT + b"x\n{}\n\n" * 6000 + json_lines(oci_pipeline("z", -5))
+    )
     history = dilog.scan(logs)
-    assert "expands more than 400-fold" in problems(history)[0][2]
-    assert history.runs().height == 1
+    *each, (_, line, reason, _) = problems(history)
+    assert (len(each), line, history.runs().height) == (10_000, len(LINES) + 15_001, 62)
+    assert reason.startswith("over 10,000 lines cannot be read")
 
 
 def test_an_endless_line_costs_only_itself(logs):
@@ -131,7 +123,7 @@ def test_an_endless_line_costs_only_itself(logs):
     )
     history = dilog.scan(logs)
     assert [line for _, line, *_ in problems(history)] == [len(LINES) + 1, len(LINES) + 33]
-    assert "longer than 64 MB" in problems(history)[0][2]
+    assert "longer than 16 MB" in problems(history)[0][2]
     assert history.runs().height == 62
 
 

@@ -130,7 +130,7 @@ class HistoryBase:
             runs = standing.as_of(runs, self.now)
         runs = standing.with_workspace_names(runs, self.settings.workspaces)
         runs = standing.with_standing(standing.with_distinct_jobs(runs), self.now)
-        return runs.collect().rechunk().lazy() if self._in_memory else runs
+        return runs.collect().lazy() if self._in_memory else runs
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a result that does not depend on the filters, once for all views."""

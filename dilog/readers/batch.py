@@ -2,31 +2,29 @@
 
 import codecs
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import chain
 from typing import IO
 
 import orjson
-import polars as pl
 
 from dilog.model.errors import DilogError
-from dilog.model.schema import FILES, LINES, OBSERVATIONS, PROBLEMS, RANK, Schema, complete, stacked
-from dilog.model.secrets import without_secrets
-from dilog.model.status import is_finished
 from dilog.readers import FORMATS, format_of
 from dilog.readers.documents import Found, find_records
-from dilog.readers.format import Context, Format, Options, Parsed
+from dilog.readers.format import Context, Format, Options
 from dilog.readers.pending import Pending
+from dilog.readers.results import Reading, Results
 from dilog.readers.tables import TABLE_FORMATS
 from dilog.readers.tables.collecting import Tables
 from dilog.readers.tables.containers import grids, is_container
-from dilog.readers.tables.table import TableFormat
 from dilog.readers.unpacking import (
     CHUNK,
+    MAX_BAD,
     MAX_DOCUMENT,
     MAX_LINE,
+    MAX_RECORD,
     DamagedError,
     TooLargeError,
     members,
@@ -38,11 +36,14 @@ _NOT_TEXT = "it is not text"
 _NO_RECORDS = "it is an export without records"
 UNKNOWN = "it is of no known format"
 _JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+_OBJECT = re.compile(rb"[ \t\r]*\{")
 _ODI_XML = (
     "it is an XML export of Oracle Data Integrator, which dilog does not read. "
     "Export the repository's tables instead: `dilog odi query` prints the queries"
 )
 _LONG_LINE = f"the line is longer than {MAX_LINE >> 20} MB"
+_LONG_RECORD = f"the line is longer than {MAX_RECORD >> 20} MB"
+_JUNK = f"over {MAX_BAD:,} lines cannot be read; more that are not of its format go unreported"
 _LONG_DOCUMENT = f"the document is larger than {MAX_DOCUMENT >> 20} MB; split it"
 
 
@@ -53,80 +54,39 @@ def versions() -> dict[str, int]:
     }
 
 
-@dataclass(frozen=True)
-class Reading:
-    """What some files hold. Each frame's `origin` is the number its file was added under."""
-
-    observations: pl.DataFrame
-    lines: pl.DataFrame
-    problems: pl.DataFrame
-    files: pl.DataFrame
-
-
 class Batch:
     """Add files, then `finish`. Never raises on bad content: that becomes a problem."""
 
     def __init__(self, options: Options, *, keep_lines: bool = True) -> None:
-        self._options, self._keep_lines = options, keep_lines
-        self._names: list[str] = []
-        self._origins: list[int] = []
+        self._options = options
+        self._results = Results(keep_lines=keep_lines)
         self._pending: dict[Format, Pending] = {}
         self._tables = Tables(options)
-        self._results: dict[str, list[pl.DataFrame]] = defaultdict(list)
-        self._problems: list[tuple[int, int | None, str, str]] = []
-        self._unknown: dict[int, str] = {}
+        self._bad_lines: Counter[int] = Counter()
 
     def add(self, origin: int, name: str, file: IO[bytes]) -> None:
         """Read one file, which may be an archive of many."""
         for member, chunks in members(name, file):
-            self._add_content(self._numbered(origin, member), chunks)
+            self._add_content(self._results.numbered(origin, member), chunks)
 
     def refuse(self, origin: int, name: str, reason: str) -> None:
         """Report a file that could not be fetched."""
-        self._problems.append((self._numbered(origin, name), None, reason, "error"))
+        self._results.report(self._results.numbered(origin, name), None, reason)
 
     def finish(self) -> Reading:
         """Everything that was added."""
         self._read()
-        for known, parsed in self._tables.read(self._names):
-            self._keep(known, parsed)
-        with_records = {file for tally in self._results["files"] for file in tally["file"]}
-        for number in self._tables.without_rows() - with_records:
-            self._unknown[number] = _NO_RECORDS
-        files = self._stacked("files", FILES).group_by("file", "format", "kind").sum()
-        ignored = files.filter(pl.col("kind").is_null().all().over("file"))
-        files = files.drop_nulls("kind")
-        for number in ignored["file"]:
-            self._unknown[number] = "it holds other logs, not run logs"
-        self._problems += [(number, None, why, "skipped") for number, why in self._unknown.items()]
-        schema = PROBLEMS | {"file": pl.UInt32()}
-        self._results["problems"].append(pl.DataFrame(self._problems, schema, orient="row"))
-        return Reading(
-            observations=self._named(self._stacked("observations", OBSERVATIONS)),
-            lines=self._named(self._stacked("lines", LINES)),
-            problems=self._named(without_secrets(self._stacked("problems", PROBLEMS))),
-            files=self._named(files),
-        )
-
-    def _numbered(self, origin: int, name: str) -> int:
-        self._names.append(name)
-        self._origins.append(origin)
-        return len(self._names) - 1
-
-    def _stacked(self, table: str, schema: Schema) -> pl.DataFrame:
-        return stacked(self._results[table], schema | {"file": pl.UInt32()})
-
-    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return frame.with_columns(
-            file=pl.Series(self._names, dtype=pl.String).gather(frame["file"]),
-            origin=pl.Series(self._origins, dtype=pl.UInt32).gather(frame["file"]),
-        )
+        for known, parsed in self._tables.read(self._results.names):
+            self._results.keep(known, parsed)
+        for file in self._tables.without_rows() - self._results.with_records():
+            self._results.skip(file, _NO_RECORDS)
+        return self._results.finish()
 
     def _add_content(self, file: int, chunks: Iterator[bytes]) -> None:
         try:
             first = next(chunks, b"").removeprefix(codecs.BOM_UTF8)
         except DamagedError as error:
-            self._problems.append((file, 1, str(error), "error"))
+            self._results.report(file, 1, str(error))
             return
         if known := _format_of_lines(first):
             self._add_lines(file, known, chain([first], chunks))
@@ -147,11 +107,11 @@ class Batch:
                         line = self._add_piece(file, line, known, piece) if piece else line
                     rest.clear()
                 rest += chunk[end:]
-                if len(rest) > MAX_LINE:
-                    self._problems.append((file, line, _LONG_LINE, "error"))
+                if len(rest) > MAX_RECORD:
+                    self._results.report(file, line, _LONG_RECORD)
                     rest, is_too_long = bytearray(), True
         except DamagedError as error:
-            self._problems.append((file, line, str(error), "error"))
+            self._results.report(file, line, str(error))
         else:
             if rest:
                 self._add_piece(file, line, known, bytes(rest + b"\n"))
@@ -178,7 +138,7 @@ class Batch:
                     raise TooLargeError(_LONG_LINE if unbroken else _LONG_DOCUMENT)
         except DamagedError as error:
             line = sum(part.count(b"\n") for part in parts) + 1
-            self._problems.append((file, line, str(error), "error"))
+            self._results.report(file, line, str(error))
             if isinstance(error, TooLargeError):
                 return
             is_cut = True
@@ -189,14 +149,14 @@ class Batch:
         else:
             reason_unknown = self._add_text(file, content, is_cut=is_cut)
         if reason_unknown and not is_cut:
-            self._unknown[file] = reason_unknown
+            self._results.skip(file, reason_unknown)
 
     def _add_container(self, file: int, content: bytes) -> str | None:
         """Take the tables of a Parquet file or a workbook, or say why it is not a run log."""
         try:
             taken = [self._tables.add_grid(file, grid) for grid in grids(content)]
         except (DamagedError, DilogError) as error:
-            self._problems.append((file, None, str(error), "error"))
+            self._results.report(file, None, str(error))
             return None
         return None if any(taken) else UNKNOWN
 
@@ -214,7 +174,7 @@ class Batch:
         if _JSON.match(text):
             return None if self._tables.add_json(file, text) else self._add_json(file, text)
         if b"<SunopsisExport" in text[:1024]:
-            self._problems.append((file, None, _ODI_XML, "error"))
+            self._results.report(file, None, _ODI_XML)
             return None
         if self._tables.add_text(file, text[: text.rfind(b"\n") + 1] if is_cut else text):
             return None
@@ -223,34 +183,39 @@ class Batch:
     def _add_json(self, file: int, text: bytes) -> str | None:
         found = find_records(text)
         if self._add_found(file, found):
-            self._problems += [(file, *fault, "error") for fault in found.faults + found.foreign]
+            for fault in found.faults + found.foreign:
+                self._results.report(file, *fault)
             self._read_if_due()
         elif found.faults and _JSON.match(text):
-            self._problems.append((file, *found.faults[0], "error"))
+            self._results.report(file, *found.faults[0])
         else:
             return _NO_RECORDS if found.is_empty_export and not found.foreign else UNKNOWN
         return None
 
     def _add_stray(self, file: int, line: int, text: str) -> None:
+        if self._bad_lines[file] > MAX_BAD:
+            return
         found = find_records(text.encode())
         if "\0" in text and not found.warnings and not text.strip("\0 \r"):
             found.warnings.append((line, "the line holds only zero bytes, as a crash may leave"))
         self._add_found(file, found, line)
         for _, reason in (found.faults + found.foreign)[:1]:
-            self._problems.append((file, line, reason, "error"))
+            self._bad_lines[file] += 1
+            self._results.report(file, line, _JUNK if self._bad_lines[file] > MAX_BAD else reason)
 
     def _add_found(self, file: int, found: Found, at: int | None = None) -> bool:
         """Take the records and table rows, which then no longer count as `foreign`."""
         for known, records in found.records.items():
-            for line, record in records:
-                self._waiting(known).add_record(file, at or line, record)
+            lines, texts = zip(*records, strict=True)
+            self._waiting(known).add_records(file, [at] * len(lines) if at else lines, texts)
         objects = [(at or line, value) for line, value in found.others]
-        strangers = self._tables.add_objects(file, objects)
+        strangers = self._tables.add_objects(file, objects) if objects else None
         if has_rows := strangers is not None:
-            lines = {line for line, _ in found.others} - {1 if at else n for n in strangers or ()}
-            found.foreign = [entry for entry in found.foreign if entry[0] not in lines]
+            rows = {line for line, _ in found.others} - {1 if at else n for n in strangers or ()}
+            found.foreign = [entry for entry in found.foreign if entry[0] not in rows]
         if at or found.records or has_rows or found.is_empty_export:
-            self._problems += [(file, at or line, why, "warning") for line, why in found.warnings]
+            for line, reason in found.warnings:
+                self._results.report(file, at or line, reason, "warning")
         return bool(found.records) or has_rows
 
     def _read_if_due(self) -> None:
@@ -263,29 +228,19 @@ class Batch:
                 self._add_stray(*stray)
         for known, pending in self._pending.items():
             if (records := pending.take()) is not None:
-                self._keep(known, known.read(records, Context(self._options, self._names)))
-
-    def _keep(self, known: Format | TableFormat, parsed: Parsed) -> None:
-        for observations in filter(len, parsed.observations):
-            self._results["observations"].append(without_secrets(_ranked(observations, known)))
-        if parsed.lines is not None and self._keep_lines:
-            lines = complete(_keyed(parsed.lines, known).lazy(), LINES | {"file": pl.UInt32()})
-            self._results["lines"].append(without_secrets(lines.collect()))
-        for problems in parsed.problems:
-            self._results["problems"].append(_with_defaults(problems, severity=pl.lit("error")))
-        tally = parsed.kinds.group_by("file", "kind").agg(records=pl.len().cast(pl.Int64))
-        self._results["files"].append(tally.with_columns(format=pl.lit(known.name)))
+                context = Context(self._options, self._results.names)
+                self._results.keep(known, known.read(records, context))
 
 
 def _format_of_lines(content: bytes) -> Format | None:
     """The format, if this is a record on each line. The first line may be broken."""
-    start = 0
+    start, known = 0, None
     for _ in range(2):
         end = content.find(b"\n", start)
-        try:
-            known = format_of(orjson.loads(memoryview(content)[start : end if end >= 0 else None]))
-        except orjson.JSONDecodeError:
-            known = None
+        if _OBJECT.match(content, start):
+            with suppress(orjson.JSONDecodeError):
+                line = memoryview(content)[start : end if end >= 0 else None]
+                known = format_of(orjson.loads(line))
         if (
             known
             or end < 0
@@ -294,25 +249,3 @@ def _format_of_lines(content: bytes) -> Format | None:
             return known
         start = end + 1
     return None
-
-
-def _with_defaults(frame: pl.DataFrame, **defaults: pl.Expr) -> pl.DataFrame:
-    return frame.with_columns(**{k: value for k, value in defaults.items() if k not in frame})
-
-
-def _keyed(frame: pl.DataFrame, known: Format | TableFormat) -> pl.DataFrame:
-    return _with_defaults(frame, system=pl.lit(known.system), scope=pl.lit(""))
-
-
-def _ranked(observations: pl.DataFrame, known: Format | TableFormat) -> pl.DataFrame:
-    ranked = _with_defaults(
-        _keyed(observations, known),
-        final=is_finished.fill_null(False) if "status" in observations else pl.lit(False),
-        exactness=pl.lit(known.exactness),
-        mention=pl.lit(False),
-    )
-    types = OBSERVATIONS | {"file": pl.UInt32()}
-    ranked = ranked.cast({name: types[name] for name in ranked.columns})
-    filled = [c.name for c in ranked if c.count() or c.name in RANK]
-    # Text is copied, since a slice of it would keep all the records' text in memory.
-    return ranked.select(filled).with_columns(pl.col(pl.String).exclude("system", "scope") + "")

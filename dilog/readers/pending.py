@@ -1,6 +1,8 @@
 """The records of one format that wait to be read, from lines and from documents."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import orjson
@@ -17,6 +19,7 @@ Places = NDArray[np.int64]
 
 _CUT_AT = 1 << 20
 _DECODE_AT = 4 << 20
+_RECORDS_AT_ONCE = 1000
 _FOUND = {"file": pl.UInt32(), "line": pl.Int64(), "json": pl.Binary()}
 
 
@@ -32,10 +35,10 @@ class Pending:
         self._small_bytes = 0
         self._cuts: list[tuple[Places, Cut]] = []
         self._pieces: list[tuple[Places, bytes]] = []
-        self._found: list[tuple[int, int, bytes]] = []
+        self._found: dict[str, list[Any]] = defaultdict(list)
         self._undecoded = 0
         self._frames: list[pl.DataFrame] = []
-        self._strays: list[tuple[int, int, str]] = []
+        self._strays: list[pl.DataFrame] = []
 
     def add_lines(self, file: int, line: int, piece: memoryview) -> int:
         """Add whole lines, the first of which has the number `line`. Returns how many they are."""
@@ -50,18 +53,22 @@ class Pending:
         self.count += lines
         return lines
 
-    def add_record(self, file: int, line: int, record: bytes) -> None:
-        """Add a record that is known to be of this format."""
-        self._found.append((file, line, record))
-        self.count += 1
-        self._wait(len(record))
+    def add_records(self, file: int, lines: Sequence[int], records: Sequence[bytes]) -> None:
+        """Add records that are known to be of this format."""
+        for start in range(0, len(records), _RECORDS_AT_ONCE):
+            some = records[start : start + _RECORDS_AT_ONCE]
+            self._found["file"] += [file] * len(some)
+            self._found["line"] += lines[start : start + _RECORDS_AT_ONCE]
+            self._found["json"] += some
+            self._wait(sum(map(len, some)))
+        self.count += len(records)
 
     def strays(self) -> Iterator[tuple[int, int, str]]:
-        """Hand over the lines that are blank, broken, wrapped or of another format."""
+        """Hand over the lines that are broken, wrapped or of another format."""
         self._join_small()
         self._decode()
         strays, self._strays = self._strays, []
-        return iter(strays)
+        return (row for some in strays for row in some.sort("file", "line").iter_rows())
 
     def take(self) -> pl.DataFrame | None:
         """Hand over the records: `file`, `line` and the format's fields."""
@@ -125,14 +132,17 @@ class Pending:
 
     def _decode(self) -> None:
         if self._pieces:
-            records = decoded(_split(self._pieces), self._format.fields)
+            lines = _split(self._pieces)
+            has_object = lines["json"].str.contains("{", literal=True)
+            records = decoded(lines.filter(has_object), self._format.fields)
             is_claimed = records.select(self._format.claims.fill_null(False)).to_series()
-            self._strays += records.filter(~is_claimed).select("file", "line", "json").rows()
+            unclaimed = records[lines.columns].filter(~is_claimed)
+            self._strays.append(pl.concat([lines.filter(~has_object), unclaimed]))
             self._frames.append(records.drop("json").filter(is_claimed))
         if self._found:
-            found = pl.DataFrame(self._found, _FOUND, orient="row").cast({"json": pl.String})
+            found = pl.DataFrame(self._found, _FOUND).cast({"json": pl.String})
             self._frames.append(decoded(found, self._format.fields).drop("json"))
-        self._pieces, self._found, self._undecoded = [], [], 0
+        self._pieces, self._found, self._undecoded = [], defaultdict(list), 0
 
 
 def _line_count(piece: memoryview) -> int:
@@ -156,7 +166,7 @@ def _placed(places: Sequence[Places]) -> pl.DataFrame:
 
 
 def _split(pieces: list[tuple[Places, bytes]]) -> pl.DataFrame:
-    """A row per line: `file`, `line`, `json`."""
+    """A row per line that is not blank: `file`, `line`, `json`."""
     places, contents = zip(*pieces, strict=True)
     content = b"".join(contents)
     try:
@@ -166,4 +176,4 @@ def _split(pieces: list[tuple[Places, bytes]]) -> pl.DataFrame:
             utf8(line) or line.decode(errors="replace").encode() for line in content.split(b"\n")
         )
         lines = pl.Series(list(each)[:-1], dtype=pl.Binary).cast(pl.String)
-    return _placed(places).with_columns(json=lines)
+    return _placed(places).with_columns(json=lines).filter(lines.str.contains(r"[^ \t\r]"))

@@ -5,6 +5,7 @@ import io
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from typing import IO
@@ -13,15 +14,21 @@ import charset_normalizer
 from zlib_ng import zlib_ng
 
 CHUNK = 2 << 20
+MAX_RECORD = 16 << 20
+"""A line of JSON Lines. Decoding takes twenty times its size."""
 MAX_LINE = 64 << 20
+"""A line of a document, which may be all of it."""
 MAX_DOCUMENT = 1 << 30
+MAX_BAD = 10_000
+"""Unreadable lines or records of one file that are looked at one by one."""
 MAX_EXPANSION = 400
-"""Logs compress some 10 to 100 times. The limit applies to content longer than MAX_LINE."""
+"""Logs compress some 10 to 100 times."""
 MAX_ARCHIVE_DEPTH = 3
 
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _TOO_PACKED = f"it expands more than {MAX_EXPANSION}-fold, which no log does"
+_ARCHIVE_TOO_PACKED = f"the archive expands more than {MAX_EXPANSION}-fold; its rest is not read"
 
 
 class DamagedError(Exception):
@@ -32,7 +39,10 @@ class TooLargeError(DamagedError):
     """The content is beyond a limit."""
 
 
-def members(name: str, file: IO[bytes], depth: int = 0) -> Iterator[tuple[str, Iterator[bytes]]]:
+Member = tuple[str, Iterator[bytes]]
+
+
+def members(name: str, file: IO[bytes], depth: int = 0) -> Iterator[Member]:
     """Each file inside `file` (itself, unless it is a zip archive), as its name and its chunks.
 
     The chunks raise DamagedError at the point where the content breaks off.
@@ -42,7 +52,8 @@ def members(name: str, file: IO[bytes], depth: int = 0) -> Iterator[tuple[str, I
     if first.startswith(_GZIP):
         yield name, _inflated(chunks)
     elif first.startswith(_ZIP):
-        yield from _archive(name, file, depth)
+        size = file.seek(0, io.SEEK_END)
+        yield from _within_limit(_archive(name, file, depth), size)
     else:
         yield name, chunks
 
@@ -50,12 +61,35 @@ def members(name: str, file: IO[bytes], depth: int = 0) -> Iterator[tuple[str, I
 def utf8(data: bytes) -> bytes | None:
     """Text as people save it, in UTF-8 without a BOM; None if it is not text."""
     # Left to choose, the library takes UTF-8 that mixes scripts for Windows-1252.
-    if b"\0" not in data and (data.isascii() or data.decode(errors="ignore").encode() == data):
-        return data.removeprefix(codecs.BOM_UTF8)
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data and (data.isascii() or data.decode()):
+            return data.removeprefix(codecs.BOM_UTF8)
     text = charset_normalizer.from_bytes(
         data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0, preemptive_behaviour=False
     ).best()
     return None if text is None else str(text).encode()
+
+
+def _is_too_packed(unpacked: int, packed: int) -> bool:
+    return unpacked > max(CHUNK // 2, MAX_EXPANSION * packed)
+
+
+def _within_limit(archive: Iterator[Member], size: int) -> Iterator[Member]:
+    """Members that are each within the limit can pass it together, if packed twice."""
+    unpacked = 0
+
+    def counted(chunks: Iterator[bytes]) -> Iterator[bytes]:
+        nonlocal unpacked
+        for chunk in chunks:
+            unpacked += len(chunk)
+            if _is_too_packed(unpacked, size):
+                raise TooLargeError(_ARCHIVE_TOO_PACKED)
+            yield chunk
+
+    for name, chunks in archive:
+        yield name, counted(chunks)
+        if _is_too_packed(unpacked, size):
+            return
 
 
 def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
@@ -72,7 +106,7 @@ def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
             except zlib_ng.error as error:  # type: ignore[misc]
                 raise DamagedError(f"the gzip data is damaged ({error})") from error
             written += len(chunk)
-            if written > max(MAX_LINE, MAX_EXPANSION * (read - len(inflater.unconsumed_tail))):
+            if _is_too_packed(written, read - len(inflater.unconsumed_tail)):
                 raise TooLargeError(_TOO_PACKED)
             yield chunk
             data = inflater.unconsumed_tail
@@ -84,7 +118,7 @@ def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
             raise DamagedError("the gzip data is cut off")
 
 
-def _archive(name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, Iterator[bytes]]]:
+def _archive(name: str, file: IO[bytes], depth: int) -> Iterator[Member]:
     if depth >= MAX_ARCHIVE_DEPTH:
         yield name, _refused(f"archives are nested more than {MAX_ARCHIVE_DEPTH} deep")
         return
@@ -101,7 +135,7 @@ def _archive(name: str, file: IO[bytes], depth: int) -> Iterator[tuple[str, Iter
         inner = f"{name}/{member.filename}"
         if member.is_dir() or any(part.startswith((".", "__MACOSX")) for part in _parts(member)):
             continue
-        if member.file_size > max(MAX_LINE, MAX_EXPANSION * member.compress_size):
+        if _is_too_packed(member.file_size, member.compress_size):
             yield inner, _refused(_TOO_PACKED)
             continue
         try:

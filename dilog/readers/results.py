@@ -1,0 +1,113 @@
+"""What the readers make of a batch of files, in the model's schemas and without secrets."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import polars as pl
+
+from dilog.model.schema import FILES, LINES, OBSERVATIONS, PROBLEMS, RANK, Schema, complete, stacked
+from dilog.model.secrets import without_secrets
+from dilog.model.status import is_finished
+from dilog.readers.format import Format, Parsed
+from dilog.readers.tables.table import TableFormat
+
+_NUMBERED: Schema = {"file": pl.UInt32()}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What some files hold. Each frame's `origin` is the number its file was added under."""
+
+    observations: pl.DataFrame
+    lines: pl.DataFrame
+    problems: pl.DataFrame
+    files: pl.DataFrame
+
+
+class Results:
+    """Files go by number here, since an archive holds many under one origin."""
+
+    def __init__(self, *, keep_lines: bool) -> None:
+        self.names: list[str] = []
+        self._origins: list[int] = []
+        self._keep_lines = keep_lines
+        self._frames: dict[str, list[pl.DataFrame]] = defaultdict(list)
+        self._problems: list[tuple[int, int | None, str, str]] = []
+        self._skipped: dict[int, str] = {}
+
+    def numbered(self, origin: int, name: str) -> int:
+        """The number of a new file."""
+        self.names.append(name)
+        self._origins.append(origin)
+        return len(self.names) - 1
+
+    def report(self, file: int, line: int | None, reason: str, severity: str = "error") -> None:
+        """Note a problem."""
+        self._problems.append((file, line, reason, severity))
+
+    def skip(self, file: int, reason: str) -> None:
+        """Note that a file is no run log."""
+        self._skipped[file] = reason
+
+    def with_records(self) -> set[int]:
+        """The files that gave a reader something."""
+        return {file for tally in self._frames["files"] for file in tally["file"]}
+
+    def keep(self, known: Format | TableFormat, parsed: Parsed) -> None:
+        """Take a reader's result."""
+        for observations in filter(len, parsed.observations):
+            self._frames["observations"].append(without_secrets(_ranked(observations, known)))
+        if parsed.lines is not None and self._keep_lines:
+            lines = complete(_keyed(parsed.lines, known).lazy(), LINES | _NUMBERED)
+            self._frames["lines"].append(without_secrets(lines.collect()))
+        for problems in filter(len, parsed.problems):
+            self._frames["problems"].append(_with_defaults(problems, severity=pl.lit("error")))
+        tally = parsed.kinds.group_by("file", "kind").agg(records=pl.len().cast(pl.Int64))
+        self._frames["files"].append(tally.with_columns(format=pl.lit(known.name)))
+
+    def finish(self) -> Reading:
+        """Everything, with the files by name."""
+        files = self._stacked("files", FILES).group_by("file", "format", "kind").sum()
+        for file in files.filter(pl.col("kind").is_null().all().over("file"))["file"]:
+            self.skip(file, "it holds other logs, not run logs")
+        self._problems += [(file, None, why, "skipped") for file, why in self._skipped.items()]
+        noted = pl.DataFrame(self._problems, PROBLEMS | _NUMBERED, orient="row")
+        self._frames["problems"].append(noted)
+        return Reading(
+            observations=self._named(self._stacked("observations", OBSERVATIONS)),
+            lines=self._named(self._stacked("lines", LINES)),
+            problems=self._named(without_secrets(self._stacked("problems", PROBLEMS))),
+            files=self._named(files.drop_nulls("kind")),
+        )
+
+    def _stacked(self, table: str, schema: Schema) -> pl.DataFrame:
+        return stacked(self._frames[table], schema | _NUMBERED)
+
+    def _named(self, frame: pl.DataFrame) -> pl.DataFrame:
+        return frame.with_columns(
+            file=pl.Series(self.names, dtype=pl.String).gather(frame["file"]),
+            origin=pl.Series(self._origins, dtype=pl.UInt32).gather(frame["file"]),
+        )
+
+
+def _with_defaults(frame: pl.DataFrame, **defaults: pl.Expr) -> pl.DataFrame:
+    return frame.with_columns(**{k: value for k, value in defaults.items() if k not in frame})
+
+
+def _keyed(frame: pl.DataFrame, known: Format | TableFormat) -> pl.DataFrame:
+    return _with_defaults(frame, system=pl.lit(known.system), scope=pl.lit(""))
+
+
+def _ranked(observations: pl.DataFrame, known: Format | TableFormat) -> pl.DataFrame:
+    ranked = _with_defaults(
+        _keyed(observations, known),
+        final=is_finished.fill_null(False) if "status" in observations else pl.lit(False),
+        exactness=pl.lit(known.exactness),
+        mention=pl.lit(False),
+    )
+    types = OBSERVATIONS | _NUMBERED
+    ranked = pl.DataFrame([c.cast(types[c.name]) for c in ranked if c.count() or c.name in RANK])
+    if isinstance(known, TableFormat):
+        return ranked
+    # Text is copied, since a slice of it would keep all the records' text in memory.
+    return ranked.with_columns(pl.col(pl.String).exclude("system", "scope") + "")
