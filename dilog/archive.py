@@ -15,9 +15,8 @@ from dilog.history.base import Tables
 from dilog.model.errors import DilogError
 from dilog.model.moments import Moment, moment
 from dilog.model.schema import happened_at
-from dilog.model.secrets import masked_text
 from dilog.settings import Settings
-from dilog.sources.listing import absolute, is_url
+from dilog.sources.listing import absolute, shown
 from dilog.store import cleanup, ledger, verify
 from dilog.store.cleanup import Removal
 from dilog.store.manifest import MANIFEST, VERSION, Manifest
@@ -28,6 +27,8 @@ from dilog.store.writer import GRACE_S, writing
 if TYPE_CHECKING:
     from dilog.loading import LoadReport
     from dilog.reading import AnySource, Progress
+
+__all__ = ["Confirm", "Removal", "Store", "StoreStatus"]
 
 Confirm = Callable[[Removal], bool]
 
@@ -164,8 +165,7 @@ class Store:
             if keep_runs:
                 raise DilogError("Only a source can be forgotten while its runs are kept.")
             return self._remove(partial(cleanup.load, number=what), confirm, grace)
-        name = os.fspath(what).encode(errors="backslashreplace").decode()
-        name = masked_text(name) if is_url(name) else name
+        name = shown(os.fspath(what))
         names = (name, absolute(name))
         return self._remove(
             lambda store: cleanup.location(store, *names, keep_runs=keep_runs), confirm, grace

@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock
 
 from dilog.model.errors import DilogError
-from dilog.store.manifest import write_durably
+from dilog.store.durable import replace_durably
 
 _VERSION = 1
 Entries = dict[str, dict[str, Any]]
@@ -56,7 +56,5 @@ class Notes:
                 yield entries
             finally:
                 if json.dumps(entries) != before:
-                    draft = self.path.with_suffix(".new")
                     content = {"version": _VERSION, "entries": entries}
-                    write_durably(draft, json.dumps(content, indent=1).encode())
-                    draft.replace(self.path)
+                    replace_durably(self.path, json.dumps(content, indent=1).encode())

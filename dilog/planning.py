@@ -12,14 +12,13 @@ from typing import Any
 import polars as pl
 
 from dilog.model.errors import DilogError, NothingThereError
-from dilog.model.secrets import masked_text
 from dilog.readers.batch import versions
 from dilog.readers.format import Options
 from dilog.reading import AnySource, Source, Task, as_source, configured_sources, tasks
 from dilog.settings import Settings
 from dilog.sources.dates import last_day
 from dilog.sources.files import File, Upload
-from dilog.sources.listing import is_database, is_url
+from dilog.sources.listing import is_database, shown
 from dilog.store import ledger
 from dilog.store.entries import Entry
 from dilog.store.snapshot import Snapshot
@@ -156,10 +155,7 @@ def _source(store: Snapshot, request: Request, given: AnySource) -> tuple[Source
 
 
 def _name(source: Source) -> str:
-    if isinstance(source.location, Upload):
-        return UPLOADS
-    name = source.location.encode(errors="backslashreplace").decode()
-    return masked_text(name) if is_url(name) else name
+    return UPLOADS if isinstance(source.location, Upload) else shown(source.location)
 
 
 def _listed(store: Snapshot, request: Request, given: AnySource) -> Listed:
@@ -208,7 +204,8 @@ def _entries(store: Snapshot, urls: list[str]) -> tuple[dict[str, Entry], dict[s
     )
     struck = ledger.latest(entries, "url").filter(~ledger.is_kept)
     kept = ledger.latest(entries.filter(ledger.is_kept), "url")
-    return tuple({e["url"]: e for e in some.collect().to_dicts()} for some in (struck, kept))  # type: ignore[return-value]
+    first, second = ({e["url"]: e for e in s.collect().to_dicts()} for s in (struck, kept))
+    return first, second
 
 
 def _owner(store: Snapshot, file: File, previous: Entry | None, lister: str) -> str:

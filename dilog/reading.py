@@ -1,6 +1,5 @@
 """Joins sources to readers: lists, fetches and reads files, several batches at a time."""
 
-import ctypes
 import hashlib
 import os
 import sys
@@ -144,13 +143,6 @@ def read_all(
             if progress:
                 progress(done, in_all)
             yield result
-    _release_memory()
-
-
-def _release_memory() -> None:
-    """glibc keeps what reading has freed, and Polars, with its own allocator, cannot reuse it."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """Reads sources straight into a History, writing nothing."""
 
+import ctypes
+import sys
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -55,6 +57,7 @@ def scan(
     for result in read_all(work, progress):
         for name, frames in parts.items():
             frames.append(getattr(result.reading, name).drop("origin"))
+    _release_memory()
     problems = complete(stacked(parts["problems"], PROBLEMS).lazy(), PROBLEMS)
     files_read = stacked(parts["files"], FILES)
     if files_read.is_empty() and not allow_empty and (listed or start is None):
@@ -66,6 +69,12 @@ def scan(
         files=complete(files_read.lazy(), FILES),
     )
     return History(tables, settings).filter(since=start)
+
+
+def _release_memory() -> None:
+    """glibc keeps what reading has freed, and Polars, with its own allocator, cannot reuse it."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def nothing_read(problems: pl.DataFrame) -> str:

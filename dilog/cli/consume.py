@@ -11,7 +11,7 @@ import click
 from dilog.cli.query import STORE
 from dilog.cli.store import open_store
 from dilog.cli.terminal import INPUT_LOST, say, warn
-from dilog.model.moments import span
+from dilog.model.moments import seconds
 from dilog.model.words import counted
 
 if TYPE_CHECKING:
@@ -57,9 +57,7 @@ def consume(
     """
     from dilog.sources import queue
 
-    wanted = queue.Subscription(
-        url, [*dict.fromkeys(queues)], batch, span(every).total_seconds(), until_empty
-    )
+    wanted = queue.Subscription(url, [*dict.fromkeys(queues)], batch, seconds(every), until_empty)
     keeper, stop = _Keeper(open_store(arguments)), Event()
 
     def finish(number: int, _: object) -> None:

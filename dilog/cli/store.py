@@ -22,13 +22,12 @@ from dilog.cli.terminal import (
     warn,
 )
 from dilog.model.errors import DilogError, NothingThereError
-from dilog.model.moments import span
+from dilog.model.moments import seconds
 from dilog.settings import Settings
 
 if TYPE_CHECKING:
-    from dilog.archive import Confirm, Store
+    from dilog.archive import Confirm, Removal, Store
     from dilog.loading import LoadReport
-    from dilog.store.cleanup import Removal
 
 _FILES_SHOWN = 10
 
@@ -90,11 +89,6 @@ def load(
         if report.load or report.problems.height:
             code = max(code, report_load(report))
     sys.exit(code)
-
-
-def seconds(length: str) -> float:
-    """A length such as `90s` or `5m`; a bare number is seconds."""
-    return span(length + "s" if length.replace(".", "", 1).isdigit() else length).total_seconds()
 
 
 @click.group()

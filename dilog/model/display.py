@@ -45,6 +45,8 @@ def _as_text(column: pl.Series, timezone: str) -> pl.Series:
     if column.dtype == pl.Datetime:
         return column.dt.convert_time_zone(timezone).dt.to_string("%Y-%m-%d %H:%M:%S")
     spell = _speller(column)
+    if column.dtype.is_float():
+        column = column.set(~column.is_finite(), None)
     return pl.Series(
         column.name, [None if v is None else spell(v) for v in column.to_list()], pl.String
     )

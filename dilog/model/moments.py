@@ -30,6 +30,11 @@ def span(text: str) -> timedelta:
     return timedelta(seconds=min(seconds, 1000 * _SECONDS["y"]))
 
 
+def seconds(length: str) -> float:
+    """A span in seconds, which a bare number is already."""
+    return span(length + "s" if re.fullmatch(r"[0-9.]+", length) else length).total_seconds()
+
+
 def moment(value: Moment, now: datetime, timezone: str = "UTC", *, end: bool = False) -> datetime:
     """A UTC time from `7d` (before `now`), a date or an ISO time, by default in `timezone`.
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from dilog.model.errors import DilogError
+from dilog.model.secrets import masked_text
 from dilog.sources.files import File, Upload
 from dilog.sources.local import list_local
 
@@ -25,6 +26,12 @@ def is_url(location: str) -> bool:
 def is_database(location: str) -> bool:
     """Whether a SOURCE is a SQLAlchemy URL."""
     return bool(_DATABASE.match(location))
+
+
+def shown(location: str) -> str:
+    """A SOURCE as it may be stored and shown: valid text, without secrets."""
+    name = location.encode(errors="backslashreplace").decode()
+    return masked_text(name) if is_url(name) else name
 
 
 def absolute(location: str) -> str:

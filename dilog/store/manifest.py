@@ -1,13 +1,12 @@
 """The manifest: it says what a store holds, and is the only file that is ever replaced."""
 
 import json
-import os
-import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from dilog.model.errors import DilogError
+from dilog.store.durable import replace_durably, sync
 
 FORMAT, VERSION = "dilog-store", 1
 MANIFEST, LOCK, PARTS = "manifest.json", "dilog.lock", "parts"
@@ -84,32 +83,5 @@ class Manifest:
     def write(self, folder: Path) -> None:
         """Replace the manifest in one step. When this returns, a power cut cannot undo it."""
         content = {"format": FORMAT, "version": VERSION, **vars(self)}
-        draft = folder / f"{MANIFEST}.new"
-        write_durably(draft, json.dumps(content, default=asdict).encode())
-        _sync(folder / PARTS)
-        for tries_left in reversed(range(50)):
-            try:
-                draft.replace(folder / MANIFEST)
-                break
-            except PermissionError:  # Windows, while a reader has it open
-                if not tries_left:
-                    raise
-                time.sleep(0.1)
-        _sync(folder)
-
-
-def write_durably(path: Path, content: bytes | memoryview) -> None:
-    """Write a file through to the disk."""
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "posix":  # Windows cannot open a folder, and needs no such step
-        handle = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+        sync(folder / PARTS)
+        replace_durably(folder / MANIFEST, json.dumps(content, default=asdict).encode())

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at
 from dilog.model.status import STATUS
+from dilog.store.durable import write_durably
 from dilog.store.ledger import ATTEMPTS, LEDGER
-from dilog.store.manifest import PARTS, Part, write_durably
+from dilog.store.manifest import PARTS, Part
 
 _CHUNK: Schema = {"chunk": pl.Int64()}
 SCHEMAS: dict[str, Schema] = {
