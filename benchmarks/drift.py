@@ -120,7 +120,7 @@ def speed(otava_jobs: int) -> None:
     path = prepared("drift-speed", write) / "runs.parquet"
     table = dilog.scan(path).in_memory().table
     started = time.process_time()
-    ours = time_call(lambda: ranking.analyse(table)).seconds
+    ours = time_call(lambda: ranking.in_words(ranking.analyse(table).verdicts, "UTC")).seconds
     cpu = (time.process_time() - started) / 3
     whole = time_process([*DILOG, "drift", path, "--format", "csv"], repeats=1)
     durations = pl.read_parquet(path).group_by("job", maintain_order=True).agg("duration_s")

@@ -11,7 +11,7 @@ from benchmarks.harness import print_table, time_call
 from benchmarks.inputs import large_history
 from dilog.history import History
 
-SIZES = ((250_000, 1_250), (500_000, 2_500), (1_000_000, 5_000))
+SIZES = ((250_000, 1_250), (1_000_000, 5_000))
 REPEATS = 3
 QUESTIONS: dict[str, Callable[[History], object]] = {
     "failures()": History.failures,
@@ -35,15 +35,19 @@ def _timed(history: History, question: Callable[[History], object]) -> str:
     return f"{timing} ({(time.process_time() - started) / REPEATS:.2f})"
 
 
-def main() -> None:
+def time_questions(questions: dict[str, Callable[[History], object]]) -> None:
     columns = []
     for runs, jobs in SIZES:
         history = large_history(runs, jobs)
-        columns.append([_timed(history, question) for question in QUESTIONS.values()])
+        columns.append([_timed(history, question) for question in questions.values()])
     print_table(
         ["Question", *(f"{runs:,} runs, {jobs:,} jobs" for runs, jobs in SIZES)],
-        [[f"`{name}`", *times] for name, *times in zip(QUESTIONS, *columns, strict=True)],
+        [[f"`{name}`", *times] for name, *times in zip(questions, *columns, strict=True)],
     )
+
+
+def main() -> None:
+    time_questions(QUESTIONS)
 
 
 if __name__ == "__main__":

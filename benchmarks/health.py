@@ -6,34 +6,18 @@ python -m benchmarks.health [speed] [accuracy]
 import sys
 from datetime import UTC, datetime, timedelta
 
-import polars as pl
-
 from benchmarks import estate
-from benchmarks.harness import print_table, time_call
-from benchmarks.inputs import large_history
+from benchmarks.failures import time_questions
+from benchmarks.harness import print_table
 from dilog.history import History
 
-SIZES = ((250_000, 1_250), (1_000_000, 5_000))
 QUESTIONS = ("timeliness", "expected_runs", "freshness", "completeness", "missing_items", "check")
 # The thresholds were tuned on the seeds below 200.
 SEEDS = range(200, 224)
 
 
 def speed() -> None:
-    """Each question from a run table in memory, with nothing computed before."""
-    rows = [[f"`{question}()`"] for question in QUESTIONS]
-    for runs, jobs in SIZES:
-        history = large_history(runs, jobs).in_memory()
-        table = history.table
-
-        def ask(question: str, history: History = history, table: pl.LazyFrame = table) -> None:
-            fresh = history.at("latest")
-            fresh._once("table", lambda: table)
-            getattr(fresh, question)()
-
-        for row, question in zip(rows, QUESTIONS, strict=True):
-            row.append(time_call(lambda question=question: ask(question)))
-    print_table(["", *(f"{runs:,} runs, {jobs:,} jobs" for runs, jobs in SIZES)], rows)
+    time_questions({f"{name}()": getattr(History, name) for name in QUESTIONS})
 
 
 def accuracy() -> None:

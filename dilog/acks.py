@@ -34,9 +34,9 @@ class Acks:
                 (key, _time(ack["until"]), ack["note"] or None, ack["sentence"], _time(ack["at"]))
                 for key, ack in self._notes.read().items()
             ]
-        except ValueError as error:
+            acks = pl.DataFrame(rows, _COLUMNS, orient="row")
+        except (ValueError, OverflowError) as error:
             raise self._notes.damaged(error) from error
-        acks = pl.DataFrame(rows, _COLUMNS, orient="row")
         return acks.filter(pl.col("set_aside_until") > now).sort("set_aside_until", "finding_id")
 
     def add(
@@ -50,7 +50,9 @@ class Acks:
             for ended in set(acks) - set(holding):
                 del acks[ended]
             times = {"until": until.isoformat(), "at": now.isoformat()}
-            acks[finding_id] = {**times, "note": note, "sentence": sentence}
+            # A terminal in another encoding passes on bytes that are no text.
+            readable = note.encode(errors="replace").decode()
+            acks[finding_id] = {**times, "note": readable, "sentence": sentence}
 
     def remove(self, start: str) -> str:
         """Take back the acknowledgement whose id starts so. Returns its finding's sentence."""

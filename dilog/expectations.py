@@ -1,14 +1,16 @@
-"""What dilog.toml declares: `[[expect]]` for jobs and tables, and the thresholds in `[check]`."""
+"""What dilog.toml declares: `[[expect]]` for jobs and tables, `[check]` and `[drift]`."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, date, datetime, time, timedelta
+from fnmatch import fnmatchcase
 from typing import Any
 
 import polars as pl
 from cronsim import CronSim, CronSimError
 
+from dilog.analysis.drift.ranking import MIN_CHANGE_PCT
 from dilog.analysis.findings.thresholds import SEVERITIES, Thresholds
 from dilog.analysis.timeliness.declared import DECLARED
 from dilog.model.errors import DilogError
@@ -89,7 +91,7 @@ def _cron(value: Any) -> list[str]:
             if len(cron.split()) != 5:
                 raise CronSimError("It needs five fields")
             CronSim(cron, datetime.now(UTC))
-        except CronSimError as error:
+        except (CronSimError, ValueError) as error:
             raise DilogError(
                 f'{cron!r} is not a cron schedule. {error}. Write it like "30 2 * * MON-FRI".'
             ) from error
@@ -111,9 +113,12 @@ def _deadline(value: Any) -> time | int:
 
 def _dates(value: Any) -> list[date]:
     try:
-        return [date.fromisoformat(str(day)) for day in value]
-    except (TypeError, ValueError) as error:
-        raise DilogError("it must be a list of dates, like [2026-12-25, 2027-01-01].") from error
+        days = [date.fromisoformat(str(day)) for day in value] if isinstance(value, list) else None
+    except ValueError:
+        days = None
+    if days is None or date.max in days:
+        raise DilogError("it must be a list of dates, like [2026-12-25, 2027-01-01].")
+    return days
 
 
 _WHERE: Parsers = dict.fromkeys(_PLACE, text)
@@ -151,14 +156,21 @@ def thresholds(settings: Settings) -> Thresholds:
         raise settings.error(f"[check], {error}") from error
 
 
+def min_change_pct(settings: Settings) -> float:
+    """The one setting of the `[drift]` section."""
+    parsers = {"min_change_pct": _number(1, 10**6)}
+    values = parsed(settings, "[drift]", settings.values.get("drift", {}), parsers)
+    return float(values.get("min_change_pct", MIN_CHANGE_PCT))
+
+
 class Expectations:
     """The `[[expect]]` entries. Where several match, each key of a later one stands."""
 
     def __init__(self, settings: Settings) -> None:
         self._timezone = settings.display_timezone
         self._entries = [
-            _entry(settings, number, entry)
-            for number, entry in enumerate(settings.values.get("expect", []), 1)
+            _entry(settings, place, entry)
+            for place, entry in enumerate(settings.values.get("expect", []), 1)
         ]
 
     def of_jobs(self, jobs: pl.DataFrame) -> pl.DataFrame:
@@ -200,17 +212,18 @@ class Expectations:
         entries = [entry for entry in self._entries if subject in entry]
         rows = known.select(subject, *_PLACE).to_dicts() if entries else []
         by_name: dict[str, list[int]] = defaultdict(list)
-        for number, row in enumerate(rows):
+        for n, row in enumerate(rows):
             # Tasks that share a name are told apart as `name [key]`.
             name = row[subject].lower()
             for spelling in {name, re.sub(r" \[\S{1,8}\]$", "", name)}:
-                by_name[spelling].append(number)
+                by_name[spelling].append(n)
         for entry in entries:
             wanted = entry[subject].lower()
-            pattern = ".*".join(map(re.escape, wanted.split("*")))
-            names = filter(re.compile(pattern).fullmatch, by_name) if "*" in wanted else [wanted]
+            # Only `*` is special. A regular expression could take for ever over many of them.
+            pattern = re.sub(r"[?[]", r"[\g<0>]", wanted)
+            names = [n for n in by_name if fnmatchcase(n, pattern)] if "*" in wanted else [wanted]
             place = [key for key in _PLACE if key in entry]
-            numbers = (number for name in names for number in by_name.get(name, []))
+            numbers = (n for name in names for n in by_name.get(name, []))
             yield entry, [n for n in numbers if all(rows[n][key] == entry[key] for key in place)]
 
     def _as_columns(self, entry: dict[str, Any]) -> dict[str, Any]:
@@ -229,8 +242,8 @@ class Expectations:
         }
 
 
-def _entry(settings: Settings, number: int, entry: Any) -> dict[str, Any]:
-    where = f"[[expect]] number {number}"
+def _entry(settings: Settings, place: int, entry: Any) -> dict[str, Any]:
+    where = f"[[expect]] number {place}"
     is_of_table = isinstance(entry, dict) and "table" in entry
     values = parsed(settings, where, entry, _OF_TABLE if is_of_table else _OF_JOB)
     if "job" not in values and not is_of_table:

@@ -189,3 +189,18 @@ def test_a_damaged_or_newer_record_is_an_error(hook, content):
     Path(".dilog/alerts.json").write_text(content)
     with pytest.raises(DilogError, match=r"alerts\.json (is damaged|was written by a newer)"):
         news(hook, watched(FAILING))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"about": []}, {"about": [[], [], []]}, {"covers": [[]]}, {"unsent": [1]}, {"unsent": [{}]}],
+)
+def test_damage_inside_an_entry_is_an_error(hook, damage):
+    history, file = watched(FAILING[-1:]), Path(".dilog/alerts.json")
+    news(hook, history)
+    record = json.loads(file.read_text())
+    (entry,) = record["entries"].values()
+    entry |= damage
+    file.write_text(json.dumps(record))
+    with pytest.raises(DilogError, match=r"alerts\.json is damaged"):
+        news(hook, history)

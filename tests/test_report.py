@@ -121,3 +121,25 @@ def test_the_command_picks_the_form_from_the_files_ending(tmp_path):
     for name, start in (("r.html", "<!doctype html>"), ("r.md", "# Data load report")):
         assert cli("report", logs, "--now", "latest", "--output", name).exit_code == 0
         assert (tmp_path / name).read_text(encoding="utf-8").startswith(start)
+
+
+def test_a_failing_caller_hides_its_called_job_only_in_its_own_workspace():
+    def called(workspace, caller_status):
+        caller = night(39, caller_status, "master", workspace=workspace, run_id=workspace)
+        child = night(39, "failed", "child", run_id=workspace + "/c", workspace=workspace)
+        return [caller, child | {"parent_run_id": workspace, "is_job": True}]
+
+    report = history({39: called("dev", "failed") + called("prod", "succeeded")}).report("markdown")
+    assert figures(report)["Unresolved failures"] == ["2", "0"]
+
+
+def test_a_run_that_starts_just_before_the_period_answers_for_its_time_in_it():
+    early = history({33: [night(33, hours=-0.1)]}).filter(since=T0 + timedelta(days=33))
+    assert early.deliveries().select("deliveries", "due", "on_time").row(0) == (6, 7, 7)
+
+
+def test_the_period_before_has_its_own_count_of_newly_slower_jobs():
+    slow = {day: [night(day, duration_s=1200.0 + day % 3)] for day in range(22, 40)}
+    assert figures(history(slow).report("markdown"))["Newly slower"] == ["0", "1"]
+    slow |= {day: [night(day, duration_s=1200.0 + day % 3)] for day in range(16, 22)}
+    assert figures(history(slow).report("markdown"))["Newly slower"] == ["0", "0"]

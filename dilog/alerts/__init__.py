@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dilog.alerts.delivery import Message, Target, deliver, targets_of
-from dilog.alerts.news import ENTRY, Ledger
+from dilog.alerts.news import ENTRY, Ledger, is_sound
 from dilog.analysis.findings.thresholds import WARNING
 from dilog.expectations import flag, parsed, severity, text, texts
 from dilog.history import History
@@ -46,6 +46,8 @@ class Alerts:
         notes = Notes(history.settings.store_path(history.store) / "alerts.json", ENTRY)
         history.check()  # outside the lock
         with notes.changing() as entries:
+            if wrong := [key for key, entry in entries.items() if not is_sound(entry)]:
+                raise notes.damaged(ValueError(f"the entry {wrong[0]!r} makes no sense"))
             ledger = Ledger(entries, history, self._values.get("dashboard", _DASHBOARD))
             ledger.update(
                 self._values.get("severity", WARNING), self._values.get("recoveries", True)

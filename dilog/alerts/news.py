@@ -13,6 +13,7 @@ from dilog.analysis.search import Filters
 from dilog.analysis.timeliness.verdicts import RETIRED
 from dilog.expectations import thresholds
 from dilog.history import History
+from dilog.model.schema import JOB
 from dilog.notes import Entries
 
 OPEN, OVER, GONE = "open", "over", "gone"
@@ -26,6 +27,26 @@ ENTRY: dict[str, type] = {
 _TYPES = {CRITICAL: "failure", WARNING: "warning", INFO: "info"}
 _ALSO_SHOWN, _GIVE_UP = 3, timedelta(days=7)
 Entry = dict[str, Any]
+
+
+def is_sound(entry: Entry) -> bool:
+    """Whether the lists of an ENTRY hold what they should."""
+
+    def is_message(message: Any) -> bool:
+        return (
+            isinstance(message, dict)
+            and are_texts([message.get(name) for name in ("title", "body", "type")])
+            and are_texts(message.get("delivered"))
+        )
+
+    def are_texts(values: Any) -> bool:
+        return isinstance(values, list) and all(isinstance(value, str) for value in values)
+
+    return (
+        len(entry["about"]) == len(JOB)
+        and are_texts([*entry["covers"], *(name for name in entry["about"] if name is not None)])
+        and all(map(is_message, entry["unsent"]))
+    )
 
 
 class Ledger:
@@ -46,11 +67,10 @@ class Ledger:
     def update(self, least: str, recoveries: bool) -> None:
         """Queue a message for each new finding of at least this severity, and each recovery."""
         known = {key: entry for key, entry in self._entries.items() if entry["state"] != GONE}
-        wanted = set(self._history.check()["finding_id"])
+        shown, grave = self._history.check(), SEVERITIES[SEVERITIES.index(least) :]
+        wanted = set(shown.filter(shown["severity"].is_in(grave))["finding_id"])
         for key, row in self._found.items():
-            is_wanted = key in wanted and SEVERITIES.index(row["severity"]) >= SEVERITIES.index(
-                least
-            )
+            is_wanted = key in wanted
             if key in known:
                 self._follow(known[key], row, is_wanted, recoveries)
             elif is_wanted:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from dilog.analysis.keys import among, root_key
+from dilog.analysis.keys import among, key_of, root_key
 from dilog.analysis.setbacks import Setbacks
 from dilog.analysis.timeliness.breaches import DEADLINE, TOO_LONG
 from dilog.analysis.timeliness.expected import LATE, MISSED, ON_TIME, OVERDUE
@@ -19,9 +19,8 @@ def deliveries(runs: pl.LazyFrame, known: Setbacks, since: datetime | None) -> p
     """A row per delivery, dated by its first run. Those before `since` may be left out."""
     troubled = known.rows.filter(pl.col("is_fault") | (pl.col("attempt") > 1))["_root"]
     was_repeated = among(pl.col("run_id"), known.reruns["_repeats"])
-    is_wanted = (
-        (happened_at >= since) | was_repeated | pl.col("rerun_of").is_not_null() if since else True
-    )
+    is_repeat = was_repeated | pl.col("rerun_of").is_not_null()
+    is_wanted = is_repeat | (happened_at >= since) if since else True
     tries = (
         runs.filter(_is_real_top, is_wanted)
         .with_columns(_root=root_key, is_troubled=among(root_key, troubled))
@@ -55,12 +54,13 @@ def punctual(
 ) -> pl.LazyFrame:
     """One row: how many runs were `due`, and how many of them were delivered `on_time`."""
     outcome = pl.col("outcome")
-    broke = breaches.filter(pl.col("breach").is_in([DEADLINE, TOO_LONG]))["run_id"].drop_nulls()
+    broke = breaches.filter(pl.col("breach").is_in([DEADLINE, TOO_LONG])).drop_nulls("run_id")
+    run = key_of(*JOB, "run_id")
     waited = (pl.col("success_started_at") - pl.col("started_at")).dt.total_seconds()
     is_on_time = (
         (outcome == ON_TIME)
         & ((waited == 0) | (pl.col("delay_s") + waited <= pl.col("grace_s")))
-        & ~pl.col("run_id").is_in(broke.implode())
+        & ~among(run, broke.select(run).to_series())
     )
     return (
         expected.lazy()

@@ -8,7 +8,6 @@ from dilog.analysis.totals import as_jobs
 
 STILL_FAILING, BY_RETRY, BY_RERUN = "still failing", "fixed by a retry", "fixed by a rerun"
 BY_LATER_RUN, DEBUG_RUN = "followed by a success", "debug run"
-OUTCOMES = (STILL_FAILING, BY_RETRY, BY_RERUN, BY_LATER_RUN, DEBUG_RUN)
 
 _RECOVERY = ("recovered_at", "recovered_run_id", "_how")
 _is_top = pl.col("depth") == 0

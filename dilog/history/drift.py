@@ -9,6 +9,7 @@ from dilog.analysis.drift import one_run, ranking, together
 from dilog.analysis.drift.where import Subject
 from dilog.analysis.keys import among, job_key
 from dilog.analysis.search import find_run
+from dilog.expectations import min_change_pct
 from dilog.history.base import HistoryBase
 from dilog.model.display import workspace_text
 from dilog.model.errors import DilogError
@@ -39,7 +40,7 @@ class DriftQuestions(HistoryBase):
     def slowed_among(self, jobs: pl.DataFrame) -> pl.DataFrame:
         """Those of these jobs that are in `slowdowns()`. Only they are fitted, which is quick."""
         theirs = self.table.filter(among(job_key, jobs.select(job_key).to_series()))
-        return self._shown(self._analysed(theirs).verdicts.filter(_is_slowdown)).select(JOB)
+        return self._shown(self._fitted(theirs).verdicts.filter(_is_slowdown)).select(JOB)
 
     def slowed_together(self) -> pl.DataFrame:
         """The times at which more jobs slowed at once than chance explains."""
@@ -64,7 +65,9 @@ class DriftQuestions(HistoryBase):
         `on_chain` marks the steps that set the run's length. The first row has a `sentence`.
         """
         zone = self.settings.display_timezone
-        return one_run.explained(self._tree(run_id), self.table, zone, self._min_change_pct)
+        return one_run.explained(
+            self._tree(run_id), self.table, zone, min_change_pct(self.settings)
+        )
 
     def compare(self, run_id: str, other: str = "previous") -> pl.DataFrame:
         """A run beside another, step by step; by default beside the last success before it."""
@@ -92,22 +95,14 @@ class DriftQuestions(HistoryBase):
             .collect()
         )
 
-    @property
-    def _min_change_pct(self) -> float:
-        section = self.settings.values.get("drift", {})
-        value = section.get("min_change_pct", ranking.MIN_CHANGE_PCT)
-        if set(section) - {"min_change_pct"} or type(value) not in (int, float) or not value >= 1:
-            raise self.settings.error("drift takes min_change_pct, a number from 1 up.")
-        return float(value)
-
-    def _analysed(self, table: pl.LazyFrame) -> ranking.Drift:
-        return ranking.analyse(table, self.settings.display_timezone, self._min_change_pct)
+    def _fitted(self, table: pl.LazyFrame) -> ranking.Drift:
+        return ranking.analyse(table, self.settings.display_timezone, min_change_pct(self.settings))
 
     def _in_words(self, verdicts: pl.DataFrame) -> pl.DataFrame:
         return ranking.in_words(verdicts, self.settings.display_timezone)
 
     def _verdicts(self) -> pl.DataFrame:
-        return self._once("drift", lambda: self._analysed(self.table).verdicts)
+        return self._once("drift", lambda: self._fitted(self.table).verdicts)
 
     def _subject(self, series: Series) -> Subject:
         """The detail comes from fitting one job again, which saves keeping a fit of every run."""
@@ -117,7 +112,7 @@ class DriftQuestions(HistoryBase):
         subject = latest.get(key)
         if subject is None:
             family = self.table.filter(_is_like(verdict, JOB)).collect()
-            subject = Subject(verdict, family, self._analysed(family.lazy()))
+            subject = Subject(verdict, family, self._fitted(family.lazy()))
             latest.clear()
             latest[key] = subject
         return subject

@@ -6,11 +6,11 @@ from typing import Literal
 import polars as pl
 
 from dilog.analysis import deliveries
+from dilog.history.attention import AttentionQuestions
 from dilog.history.browsing import BrowsingQuestions
-from dilog.history.health import HealthQuestions
 
 
-class ReportQuestions(HealthQuestions, BrowsingQuestions):
+class ReportQuestions(AttentionQuestions, BrowsingQuestions):
     """Deliveries, and the report."""
 
     def deliveries(self) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from dilog.analysis.search import Filters
 from dilog.model.display import readable, workspace_text
 from dilog.model.moments import zone
+from dilog.model.schema import JOB
 from dilog.model.words import counted, label
 from dilog.report.periods import Period
 from dilog.report.rendering import Block, Figure, Heading, Table
@@ -115,9 +116,7 @@ def _causes(period: Period) -> Iterator[Block]:
 def _drift(period: Period) -> Iterator[Block]:
     yield Heading("New drift")
     new = period.newly_slower
-    older = period.slower.join(
-        new, on=["job", "workspace"], how="anti", nulls_equal=True, maintain_order="left"
-    )
+    older = period.slower.join(new, on=JOB, how="anti", nulls_equal=True, maintain_order="left")
     yield from _slowdowns(new) or ["No job became slower at equal volume."]
     if older.height:
         yield "Slower since before this period:"

@@ -60,7 +60,10 @@ class Period:
     def unresolved(self) -> pl.DataFrame:
         """Jobs that were still failing. A called one counts only if its caller did not fail too."""
         failed = self.history.outcomes().filter(state="failed")
-        return failed.filter(~pl.col("called_by").is_in(failed["job"].implode()).fill_null(False))
+        callers = failed.select(*JOB[:2], called_by="job").drop_nulls("called_by")
+        return failed.join(
+            callers, on=callers.columns, how="anti", nulls_equal=True, maintain_order="left"
+        )
 
     @cached_property
     def slower(self) -> pl.DataFrame:

@@ -1,3 +1,5 @@
+import random
+
 import polars as pl
 import pytest
 from hypothesis import given
@@ -189,3 +191,16 @@ def test_a_huge_message_gives_a_short_cause():
 def test_few_of_the_labelled_messages_are_wrongly_grouped():
     found = with_causes(generate(kinds_of("tuning")))
     assert wrongly_grouped(found["label"], found["cause_id"]) < 0.05 * found.height
+
+
+def test_scraps_of_wrappers_in_any_order_and_number_get_a_short_cause_on_one_line():
+    scraps = [
+        *("{", '{"message":"', "'", '"', "(", "[", "a.", "\\n", "\r\n", "\0", "$1", "\ue000", "¶"),
+        *("ORA-06512: x\n", "Caused by: ", "Operation on target ", "Task a failed: ", " at a.b("),
+        *("select a from ", "HTTP 404 ", "ErrorCode=", "İ", "0-"),
+    ]
+    dice = random.Random(0)
+    mixed = ["".join(dice.choices(scraps, k=dice.randrange(9))) for _ in range(2000)]
+    found = causes(*mixed, *(scrap * (20_000 // len(scrap)) for scrap in scraps))
+    assert found["cause_id"].str.len_chars().to_list() == [12] * found.height
+    assert found["cause"].str.contains("^[^\n\ue000]{1,300}$").all(ignore_nulls=False)

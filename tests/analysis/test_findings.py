@@ -1,6 +1,8 @@
 """What `check` finds, how it ranks it, and that one trouble is one finding."""
 
+import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -138,3 +140,31 @@ def test_an_acknowledged_finding_comes_back_after_its_date():
     assert told(watched(failing("job"), NOW + 13 * HOUR)) == [("failing", "job")]
     with pytest.raises(DilogError, match="has passed"):
         history.ack(history.acks()["finding_id"][0], "2026-07-01")
+
+
+def test_a_job_that_used_to_load_nothing_has_more_data_without_a_percentage():
+    times = starts(days=90)
+    volumes = [0] * 50 + [1000 + 370 * (n * 7 % 5) for n in range(len(times) - 50)]
+    rows = [
+        run("job", start, 1 + volume / 200, rows_read=volume)
+        for start, volume in zip(times, volumes, strict=True)
+    ]
+    (sentence,) = watched(rows).check()["sentence"]
+    assert sentence.startswith("job: more data since")
+
+
+def test_a_note_that_is_not_text_is_kept_as_far_as_it_is():
+    history = watched([failed(run("job", LAST))])
+    history.ack(history.check()["finding_id"][0], "1d", "caf\udce9")
+    assert history.acks()["note"].to_list() == ["caf?"]
+
+
+@pytest.mark.parametrize(
+    "damage", [{"until": "9999-12-31T23:59-12:00"}, {"at": "soon"}, {"note": "\udce9"}]
+)
+def test_a_damaged_acknowledgement_is_an_error(damage):
+    ack = {"until": "2030-01-01T00:00Z", "at": "2026-01-01T00:00Z", "note": "", "sentence": ""}
+    Path(".dilog").mkdir()
+    Path(".dilog/acks.json").write_text(json.dumps({"version": 1, "entries": {"a": ack | damage}}))
+    with pytest.raises(DilogError, match=r"acks\.json is damaged"):
+        watched([]).acks()

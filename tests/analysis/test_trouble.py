@@ -88,3 +88,11 @@ def test_a_step_that_outlives_its_job_has_no_final_record():
 
 def test_debug_runs_are_no_trouble():
     assert latest(*daily("SRSS", is_debug=True)).trouble().is_empty()
+
+
+def test_a_lost_run_does_not_mark_one_with_its_id_in_another_repository():
+    history = latest(run("7", "R", 0, scope="old"), run("7", "R", 3 * DAY, scope="new"))
+    assert history.runs().select("scope", "no_final_record").rows() == [
+        ("new", False),
+        ("old", True),
+    ]

@@ -40,6 +40,7 @@ def explained(
     )
     # A run that broke off early was not fast.
     is_whole = is_succeeded & ~pl.col("is_partial") & (pl.col("steps_failed") == 0)
+    did_all = rows.select(is_whole.first()).item()
     rows = rows.select(
         *_KEPT,
         expected_s=expected.exp().round(3),
@@ -57,7 +58,7 @@ def explained(
         declared_s="declared_s",
     )
     return rows.with_columns(
-        sentence=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(_sentence(rows)))
+        sentence=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(_sentence(rows, did_all)))
     )
 
 
@@ -88,7 +89,7 @@ def _with_expectation(rows: pl.DataFrame, earlier: pl.LazyFrame, timezone: str) 
     )
 
 
-def _sentence(rows: pl.DataFrame) -> str:
+def _sentence(rows: pl.DataFrame, did_all: bool) -> str:
     run: dict[str, Any] = rows.row(0, named=True)
     if run["expected_s"] is None:
         earlier = counted(run["earlier_runs"], "earlier comparable run")
@@ -101,7 +102,7 @@ def _sentence(rows: pl.DataFrame) -> str:
         return f"It has no duration yet; {expected}."
     took = duration(run["duration_s"])
     if not run["unusual"]:
-        usual = "Not unusual: it took" if run["status"] == "succeeded" else "It ended after"
+        usual = "Not unusual: it took" if did_all else "It ended after"
         return f"{usual} {took}, and {expected}."
     sign = 1 if run["unusual"] == "slow" else -1
     steps = rows.slice(1).filter("on_chain", "is_leaf", pl.col("extra_s") * sign > 0)

@@ -113,11 +113,12 @@ def drift(verdicts: pl.DataFrame, now: Situation) -> Iterator[Finding]:
         is_slower = row["verdict"] == "slower"
         is_news = is_slower and now.is_recent(row, row["since"], limits.recent_drift)
         lengths = f"from {duration(row['before_s'])} to {duration(row['after_s'])}"
-        what = (
-            f"{row['change_pct']:.0f}% slower{' at equal volume' if row['measure'] else ''}"
-            if is_slower
-            else f"{row['volume_change_pct']:.0f}% more data"
-        )
+        if is_slower:
+            what = f"{row['change_pct']:.0f}% slower{' at equal volume' if row['measure'] else ''}"
+        else:
+            # Growth from nothing has no percentage.
+            growth_pct = row["volume_change_pct"]
+            what = "more data" if growth_pct is None else f"{growth_pct:.0f}% more data"
         yield Finding.of(
             row,
             "slower" if is_slower else "more data",

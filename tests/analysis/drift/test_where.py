@@ -116,6 +116,13 @@ def test_a_quick_failure_is_not_unusually_fast():
     assert history.explain("load-0020")["unusual"][0] is None
 
 
+def test_a_quick_partial_rerun_is_called_neither_fast_nor_usual():
+    history = history_of(job([100.0] * 20 + [2.0], is_partial=[False] * 20 + [True]))
+    run = history.explain("load-0020").row(0, named=True)
+    assert run["unusual"] is None
+    assert run["sentence"].startswith("It ended after 2s")
+
+
 def test_few_earlier_runs_give_a_median_or_nothing(history):
     assert history.explain("n-0005")["expected_s"][0] == pytest.approx(256, rel=0.03)
     assert "too soon" in history.explain("n-0000")["sentence"][0]
