@@ -8,7 +8,7 @@ import polars as pl
 from dilog.model.items import stable
 from dilog.readers import adf
 from dilog.readers.format import Context, Parsed
-from dilog.readers.tables.statuses import WORDS
+from dilog.readers.tables.statuses import WORDS, unknown_words
 from dilog.readers.tables.table import Column, Kind, TableFormat, facts, filled_in, usable
 from dilog.readers.values import status, text_map
 
@@ -76,7 +76,10 @@ def _read_log(rows: pl.DataFrame, context: Context) -> Parsed:
         outcome=pl.coalesce(
             "status", pl.when(is_error).then(pl.lit("Failed")).otherwise(pl.lit("Succeeded"))
         ),
-    ).with_columns(ledger=pl.concat_str("factory", "pipeline", separator="/", ignore_nulls=True))
+    ).with_columns(
+        ledger=pl.concat_str("factory", "pipeline", separator="/", ignore_nulls=True),
+        outcome=status(pl.col("outcome"), WORDS),
+    )
     folders = (
         pl.Series(context.files)
         .str.replace_all("\\", "/", literal=True)
@@ -99,7 +102,7 @@ def _read_log(rows: pl.DataFrame, context: Context) -> Parsed:
         name=pl.lit("Copy"),
         kind=pl.lit("copy"),
         item=stable(pl.coalesce("entity", "target", "source")),
-        status=status(pl.col("outcome"), WORDS),
+        status="outcome",
         source_status="status",
         ended_at="end",
         stand_in=True,
@@ -134,7 +137,8 @@ def _read_log(rows: pl.DataFrame, context: Context) -> Parsed:
         attributes=text_map(trigger_type=pl.col("trigger_type")),
     )
     kind = pl.when(is_error).then(pl.lit("error row")).otherwise(pl.lit("copy row"))
-    return Parsed([copies, pipelines], rows.select("file", kind=kind), problems=[rejected])
+    problems = [rejected, unknown_words(rows, "status", "outcome")]
+    return Parsed([copies, pipelines], rows.select("file", kind=kind), problems=problems)
 
 
 LOG = TableFormat(
@@ -168,8 +172,9 @@ def _read_parameters(rows: pl.DataFrame, _: Context) -> Parsed:
         "server", "database", "schema", "target", separator="/", ignore_nulls=True
     )
     is_loaded = pl.col("ended_at").is_not_null()
+    loaded = rows.filter(is_loaded).with_columns(outcome=status(pl.col("status"), WORDS))
     loads = facts(
-        rows.filter(is_loaded).with_columns(outcome=status(pl.col("status"), WORDS)),
+        loaded,
         run_id=pl.format("{}@{}", place, pl.col("ended_at").dt.epoch("s")),
         observed_at="ended_at",
         ended_at="ended_at",
@@ -184,7 +189,8 @@ def _read_parameters(rows: pl.DataFrame, _: Context) -> Parsed:
         successes_only=True,
     )
     kind = pl.when(is_loaded).then(pl.lit("latest load")).otherwise(pl.lit("table not yet loaded"))
-    return Parsed([loads], rows.select("file", kind=kind), problems=[rejected])
+    problems = [rejected, unknown_words(loaded, "status", "outcome")]
+    return Parsed([loads], rows.select("file", kind=kind), problems=problems)
 
 
 PARAMETERS = TableFormat(

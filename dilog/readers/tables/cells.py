@@ -15,6 +15,7 @@ from dilog.readers.tables.text import cleaned, flags, identifiers, unread
 from dilog.readers.tables.times import TimeColumn, instants
 
 _NUMERIC = (Kind.COUNT, Kind.NUMBER, Kind.DURATION)
+_TYPED = {Kind.TIME: (pl.Datetime, pl.Date), Kind.DURATION: (pl.Duration,)}
 # What SQL*Plus, SQLcl, sqlcmd, SSMS and psql print around a result, and people below one.
 _FOOTER = (
     r"(?i)^\W*(?:(?:[\d,.]+|no) (?:rows?|records?|zeilen|lignes)\b|sql>|spool\b|elapsed:"
@@ -65,9 +66,9 @@ def _column(cells: pl.DataFrame, place: Place, kind: Kind) -> pl.Series:
     parts = [cells[str(cell)] for cell in place.cells]
     if len(parts) == 1 and not place.keys:
         only = parts[0]
-        if kind in _NUMERIC and (only.dtype.is_numeric() or only.dtype == pl.Duration):
+        if kind in _NUMERIC and only.dtype.is_numeric():
             return only.fill_nan(None) if only.dtype.is_float() else only
-        if kind is Kind.TIME and isinstance(only.dtype, pl.Datetime | pl.Date):
+        if isinstance(only.dtype, _TYPED.get(kind, ())):
             return only
         if kind in _NUMERIC and only.dtype == pl.String:
             whole = only.cast(pl.Int64, strict=False)

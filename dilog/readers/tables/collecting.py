@@ -12,8 +12,8 @@ from dilog.readers import syntax
 from dilog.readers.format import Context, Options, Parsed
 from dilog.readers.tables import TABLE_FORMATS
 from dilog.readers.tables.cells import named, typed
-from dilog.readers.tables.containers import Grid
 from dilog.readers.tables.delimited import Body, Fault, cells_of
+from dilog.readers.tables.grid import Grid
 from dilog.readers.tables.headers import Header, header_of
 from dilog.readers.tables.limits import MAX_CELL, MAX_COLUMNS, TOO_LONG, TOO_WIDE
 from dilog.readers.tables.mappings import mapped_formats
@@ -110,7 +110,7 @@ class Tables:
         for header, cells, faults, is_point_usual in self._all_cells():
             known = header.format
             options = self._options.changed(known.options)
-            rows = named(_within_limit(cells, faults), header)
+            rows = named(cells, header)
             others = rows.clear()
             if known.concerns is not None:
                 concerns = known.concerns(header.places.keys()).fill_null(False)
@@ -152,9 +152,11 @@ class Tables:
             by_types: dict[str, list[pl.DataFrame]] = defaultdict(list)
             for frame in frames:
                 by_types[str(frame.dtypes)].append(frame)
-            yield from ((header, pl.concat(alike), [], True) for alike in by_types.values())
+            for alike in by_types.values():
+                yield header, *_within_limit(pl.concat(alike)), True
         for known, found in self._objects.items():
-            yield from ((*table, [], True) for table in object_tables(known, found))
+            for header, cells in object_tables(known, found):
+                yield header, *_within_limit(cells), True
 
     def _format_of(self, row: object) -> TableFormat | None:
         header = header_of(tuple(row), self._formats) if isinstance(row, dict) else None
@@ -168,7 +170,7 @@ class Tables:
 
     def _headed(self, grid: Grid) -> tuple[Header | None, int]:
         """A sheet's header, and the number of rows above its runs."""
-        for number, row in enumerate(grid.cells(rows=MAX_PREAMBLE).drop("line").rows()):
+        for number, row in enumerate(grid.cells().head(MAX_PREAMBLE).drop("line").rows()):
             if header := self.header(row):
                 return header, number + 1
             if header := self._unheaded([cell or "" for cell in row]):
@@ -176,12 +178,12 @@ class Tables:
         return None, 0
 
 
-def _within_limit(cells: pl.DataFrame, faults: list[Fault]) -> pl.DataFrame:
+def _within_limit(cells: pl.DataFrame) -> tuple[pl.DataFrame, list[Fault]]:
     longest = pl.max_horizontal(0, pl.col(pl.String).str.len_bytes())
     is_long = cells.select("file", is_long=longest > MAX_CELL)["is_long"]
     places = cells["file", "line"].filter(is_long).rows()
-    faults += [(file, line, TOO_LONG, "error") for file, line in places]
-    return cells.filter(~is_long) if is_long.any() else cells
+    faults: list[Fault] = [(file, line, TOO_LONG, "error") for file, line in places]
+    return cells.filter(~is_long) if faults else cells, faults
 
 
 def _frame(faults: list[Fault]) -> pl.DataFrame:

@@ -81,7 +81,7 @@ def placed(titles: tuple[str, ...], known: TableFormat) -> Header:
     spellings = _spellings(known)
     for cell, (key, unqualified) in enumerate(_keys(titles)):
         if cell not in taken:
-            for name, rank, clock, unit in spellings.get(key) or spellings.get(unqualified, ()):
+            for name, rank, clock, unit in spellings.get(key) or spellings.get(unqualified, []):
                 place = Place((cell,), titles[cell].strip(), clock, unit)
                 candidates.setdefault(name, []).append((rank, place))
     anchor = next((candidates[n][0][1].cells[0] for n in known.anchors if n in candidates), None)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 
 from dilog.readers.tables.notes import Notes
+from dilog.readers.tables.text import unread
+from dilog.readers.values import number
 
 _GAPS = r"[ \u00a0\u202f\u2009'’_]"  # noqa: RUF001
 _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -84,8 +86,8 @@ def _is_plain(text: pl.Series, is_count: bool, is_point_usual: bool) -> bool:
 def measures(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Numbers from zero up, and which cells are none. Tools write -1 for unknown."""
     values = cells.cast(pl.Float64, strict=False)
-    is_measure = values.is_between(0, 2.0**63, closed="left").fill_null(False)
-    return values.set(~is_measure, None), cells.is_not_null() & ~is_measure & values.ne_missing(-1)
+    found = pl.select(number(pl.lit(values))).to_series()
+    return found, unread(cells, found) & values.ne_missing(-1)
 
 
 def whole_numbers(cells: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -101,7 +101,8 @@ def _sessions(steps: pl.DataFrame) -> pl.DataFrame:
     """A session that a restart took up again hangs under the later step."""
     has_run = status(pl.col("status"), odi.STATUSES).ne_missing("skipped")
     return (
-        steps.drop_nulls("SESS_NO")
+        steps.lazy()
+        .drop_nulls("SESS_NO")
         .filter(has_run)
         .select(
             "file",
@@ -111,6 +112,7 @@ def _sessions(steps: pl.DataFrame) -> pl.DataFrame:
             mention=True,
             exactness=0,
         )
+        .collect(engine="in-memory")
     )
 
 

@@ -38,7 +38,7 @@ def suggested(titles: Sequence[str]) -> dict[str, str]:
 
 def _of_container(content: bytes) -> pl.DataFrame | None:
     for grid in grids(content):
-        cells = grid.cells(rows=_ROWS).drop("line")
+        cells = grid.cells().head(_ROWS).drop("line")
         if grid.titles:
             return _titled(cells, grid.titles[: cells.width])
         if rows := cells.head(MAX_PREAMBLE).rows():

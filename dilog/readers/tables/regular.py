@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Bits = NDArray[np.uint64]
+"""64 to a word, lowest first."""
+_ONE, _TOP = np.uint64(1), np.uint64(63)
 Numbers = NDArray[np.int64]
 
 
@@ -44,17 +46,23 @@ def _bits(mask: NDArray[np.bool]) -> Bits:
 
 def _after(bits: Bits, first: int = 0) -> Bits:
     """The bytes that follow these."""
-    return bits << 1 | np.append(np.uint64(first), bits[:-1] >> 63)
+    shifted = bits << _ONE
+    shifted[1:] |= bits[:-1] >> _TOP
+    shifted[0] |= first
+    return shifted
 
 
 def _from_odd_to_even(bits: Bits) -> Bits:
     """From each opening quote up to its closing one, which is left out."""
+    bits = bits.copy()
     for shift in (1, 2, 4, 8, 16, 32):
-        bits = bits ^ bits << shift
-    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
+        bits ^= bits << np.uint64(shift)
+    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> _TOP)
     return bits
 
 
 def _from(places: Numbers, bits: Bits) -> Bits:
     """For each place, the bits from it to the end of its word."""
-    return bits[places >> 6] >> (places & 63).astype(np.uint64)
+    words: Bits = bits[places >> 6]
+    words >>= (places & 63).astype(np.uint64)
+    return words

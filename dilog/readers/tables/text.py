@@ -15,11 +15,6 @@ _FLAGS = {
 
 def cleaned(cells: pl.Series, kind: Kind = Kind.TEXT) -> pl.Series:
     """Trimmed text in one Unicode form, and null for every spelling of nothing."""
-    if cells.dtype.is_nested():
-        wrapped = cells.rename("v").to_frame().to_struct().struct.json_encode()
-        return wrapped.str.slice(5).str.strip_suffix("}").replace("null", None)
-    if cells.dtype == pl.Binary:
-        cells = cells.bin.encode("hex")
     cells = cells.dt.to_string("iso") if cells.dtype == pl.Duration else cells.cast(pl.String)
     is_odd = pl.select(_is_odd(pl.lit(cells))).to_series()
     if is_odd.any():

@@ -1,17 +1,22 @@
-"""Measures an .xlsx workbook before it is opened.
+"""Excel workbooks. An .xlsx file is measured before it is opened.
 
 The library that opens it allocates the whole rectangle from a sheet's first cell to its last, and a
 copy of a shared text for each cell. Where memory runs out, it ends the process.
 """
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator
 
 import polars as pl
 
+from dilog.model.errors import require
+from dilog.readers.tables.grid import Grid, damage
 from dilog.readers.tables.limits import MAX_EMPTY_CELLS, check_expansion, check_text
 from dilog.readers.unpacking import CHUNK, MAX_DOCUMENT, TooLargeError
+
+XLSX, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 _EMPTY_PER_FILLED = 50
 # The tag of a cell with something in it, and a shared text's number. Cells that are only formatted
@@ -20,7 +25,29 @@ _CELL = r"<(?:[a-z0-9]+:)?c[ \t\r\n][^<>]*[^/<>]>\s*<(?:[a-z0-9]+:)?[a-z](?:>[0-
 _SHARED_TEXT = r"(?s)<(?:\w+:)?si(?:/>|>.*?</(?:\w+:)?si>)"
 
 
-def check_workbook(archive: zipfile.ZipFile, file_size: int) -> None:
+def sheets(content: bytes) -> list[Grid]:
+    """Each sheet, as text. Raises DamagedError."""
+    if content.startswith(XLSX):
+        with damage("the workbook is damaged"):
+            archive = zipfile.ZipFile(io.BytesIO(content))
+            if not any(name.startswith("xl/") for name in archive.namelist()):
+                return []  # a document or a presentation
+            _check_size(archive, len(content))
+    excel = require("fastexcel", "excel")
+    with damage("the workbook is damaged or has a password"):
+        book = excel.read_excel(content)
+        loaded = (
+            book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            for name in book.sheet_names
+        )
+        return [_grid(sheet.to_polars()) for sheet in loaded if sheet.width]
+
+
+def _grid(sheet: pl.DataFrame) -> Grid:
+    return Grid(lambda wanted: list(map(sheet.to_series, wanted)), sheet.width, None)
+
+
+def _check_size(archive: zipfile.ZipFile, file_size: int) -> None:
     """Raises TooLargeError for a workbook that would take far more memory than its size."""
     unpacked = sum(part.file_size for part in archive.infolist())
     check_expansion(unpacked, file_size)
@@ -53,7 +80,7 @@ def _sheet_text(archive: zipfile.ZipFile, name: str, lengths: pl.Series) -> int:
         columns = places.str.strip_chars_end("0123456789").unique().drop_nulls()
         last = max([last, *columns], key=_column_number)
         numbers = places.str.strip_chars_start("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
-        rows = max(rows, numbers.cast(pl.Int64, strict=False).max() or 0)  # type: ignore[type-var, assignment]
+        rows = max(rows, *numbers.cast(pl.Int64, strict=False).top_k(1).drop_nulls(), 0)
         shared = tags.filter(tags.str.contains('t="s"', literal=True)).str.splitn("v>", 2)
         used = shared.struct[1].cast(pl.Int64, strict=False).clip(0, len(lengths) - 1)
         filled, text = filled + len(tags), text + int(lengths.gather(used).sum())

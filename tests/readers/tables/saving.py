@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 
 import xlsxwriter
 from polars.testing import assert_frame_equal
@@ -38,6 +39,21 @@ def as_workbook(*sheets, top=0, left=0):
     return content.getvalue()
 
 
+def edited(workbook, part, edit):
+    """The workbook with one of its XML parts changed."""
+    source, content = zipfile.ZipFile(io.BytesIO(workbook)), io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as target:
+        for name in source.namelist():
+            xml = source.read(name)
+            target.writestr(name, edit(xml) if name.endswith(part) else xml)
+    return content.getvalue()
+
+
+def as_parquet(frame, **options):
+    frame.write_parquet(content := io.BytesIO(), **options)
+    return content.getvalue()
+
+
 def runs_of(history):
     return history.runs(steps=True).drop("file")
 
@@ -47,11 +63,13 @@ def assert_same_runs(history, other):
     assert_frame_equal(runs_of(history), runs_of(other))
 
 
-def column(header, *cells, separator=",", **options):
+def column(header, *cells, separator=",", quoting=csv.QUOTE_MINIMAL, **options):
     """The runs of a table with these cells under `header`, in the cells' order; and the reasons."""
     fixed = {"run_id": "", "job": "load", "started_at": "2026-03-13T02:00:00Z"}
     if header.startswith("start"):
         del fixed["started_at"]
     rows = [[f"{n:02}", *list(fixed.values())[1:], cell] for n, cell in enumerate(cells)]
-    history = read(as_csv([[*fixed, header], *rows], delimiter=separator), **options)
+    history = read(
+        as_csv([[*fixed, header], *rows], delimiter=separator, quoting=quoting), **options
+    )
     return history.runs().sort("run_id"), history.problems()["reason"].to_list()

@@ -171,3 +171,22 @@ def test_the_public_data_export_rows_agree_with_the_independent_counts(kind):
 def test_the_public_portal_export_of_other_logs_holds_no_runs():
     with pytest.raises(dilog.DilogError, match="it holds other logs"):
         dilog.scan(SAMPLES / "adf" / "la_portal_export_NOT_runs.csv")
+
+
+def test_a_run_has_only_its_own_parameters_of_the_shared_table():
+    header = "TimeGenerated,Category,pipelineName_s,runId_g,Parameters_day_s,Parameters_size_d"
+    rows = (f"2026-03-13T02:00:00Z,PipelineRuns,a,{rest}" for rest in ('1,"Mo""n",', "2,,7"))
+    runs = read(table(header, *rows)).runs().sort("run_id")
+    assert runs["parameters"].to_list() == [{"day": 'Mo"n'}, {"size": "7"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "word"),
+    [
+        ("adf-audit/pipeline_log.csv", "Succeeded"),
+        ("adf-parameters/pipeline_parameter.csv", "success"),
+    ],
+)
+def test_a_status_of_an_audit_table_that_means_nothing_is_warned_of(name, word):
+    history = read(sample_text(name).replace(word, "gut"))
+    assert "the status 'gut' is not known" in history.problems()["reason"].item()

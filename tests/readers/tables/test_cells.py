@@ -1,6 +1,7 @@
 """Numbers, times and durations: read as meant, or refused with the option that settles it."""
 
 from datetime import UTC, datetime
+from itertools import islice, product
 
 import pytest
 
@@ -217,3 +218,9 @@ def test_ids_survive_a_spreadsheet_unless_it_rounded_them():
     rounded = ids("1.23457E+11", "1.23457E+11")
     assert rounded.runs().is_empty()
     assert "rounded" in rounded.problems()["reason"].item()
+
+
+def test_cells_that_are_no_times_hide_no_time():
+    words = ["".join(letters) for letters in islice(product("!#%&*?", repeat=5), 2100)]
+    runs, _ = column("ended_at", "0" * 14, *words, "20260313140506", "Mar 13 2026 14:05:06")
+    assert runs["ended_at"].drop_nulls().to_list() == [utc(2026, 3, 13, 14, 5, 6)] * 2

@@ -1,7 +1,6 @@
 """An ordinary file gives the same runs as a clean one, and a bad row costs only itself."""
 
 import gzip
-import io
 import json
 from datetime import UTC, datetime, time
 
@@ -11,6 +10,7 @@ import pytest
 from tests.readers.reading import problems, read
 from tests.readers.tables.saving import (
     as_csv,
+    as_parquet,
     as_workbook,
     assert_same_runs,
     sample_rows,
@@ -26,11 +26,6 @@ OBJECTS = [{k: v for k, v in zip(ROWS[0], row, strict=True) if v} for row in ROW
 
 def with_nulls(word):
     return as_csv([[cell or word for cell in row] for row in ROWS])
-
-
-def as_parquet(frame):
-    frame.write_parquet(content := io.BytesIO())
-    return content.getvalue()
 
 
 SAVED = {
@@ -115,6 +110,12 @@ def test_a_bad_row_is_named_by_its_line_and_costs_only_itself(clean, row, reason
     assert (line, severity) == (3, "error")
     assert said.startswith(reason)
     assert_same_runs(history, clean)
+
+
+def test_an_open_quote_does_not_pair_with_a_stray_one_rows_below():
+    history = read(table(HEADER, '8,"a,ok,,1,2,', LINES[0], '9,a,5",,1,2,'))
+    assert problems(history)[0] == (2, "error", "a quote is not closed")
+    assert "101" in history.runs()["run_id"]
 
 
 def test_a_last_row_that_is_cut_off_is_left_out():
