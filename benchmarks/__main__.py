@@ -6,8 +6,8 @@ import sys
 from benchmarks.harness import ROOT
 
 ALL = (
-    *("oci_logs", "json_readers", "table_readers", "store", "object_storage", "cluster"),
-    *("commands", "drift", "causes", "failures", "health", "dashboard", "live"),
+    *("oci_logs", "json_readers", "table_readers", "store", "object_storage", "fetching"),
+    *("cluster", "commands", "drift", "causes", "failures", "health", "dashboard", "live"),
 )
 
 for name in sys.argv[1:] or ALL:

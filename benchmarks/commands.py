@@ -1,50 +1,77 @@
-"""Every query command as a whole process, on the demo's store and on one of a million runs."""
+"""Each question as a command and as a Python call, on the demo's store and on a million runs."""
 
+import shutil
 import sys
+from pathlib import Path
 
 from benchmarks.dashboard import large_store
-from benchmarks.harness import DILOG, print_table, scratch, time_process
+from benchmarks.harness import DILOG, Timing, print_table, scratch, time_process, time_statement
 from dilog import Store, demo
 
-QUERIES = (
-    *("runs", "show", "logs --since 1h", "jobs", "summary", "drift", "failures", "trouble"),
-    *("timeliness", "completeness", "consumption", "check", "report"),
-)
+QUESTIONS = {
+    "runs": "history.runs()",
+    "runs --search ORA-00942": "history.filter(search='ORA-00942').runs()",
+    "runs --format csv": None,
+    "show RUN": "history.run(RUN)",
+    "logs --since 1h": "history.filter(since='1h').logs()",
+    "explain RUN": "history.explain(RUN)",
+    **{
+        name: f"history.{name}()"
+        for name in (
+            *("jobs", "summary", "problems", "drift", "failures", "outcomes", "bursts", "trouble"),
+            *("timeliness", "completeness", "consumption", "concurrency", "check", "report"),
+        )
+    },
+}
+UPKEEP = {
+    "store status": "store.status()",
+    "store verify": "store.verify()",
+    "store purge --before 1d --yes": "store.purge('1d')",
+}
+_SETUP = "import dilog; store = dilog.Store({path!r}); RUN = {run!r}"
+
+
+def timed(store: Store, command: str, call: str | None, repeats: int) -> list[Timing | str]:
+    """Each in a new process, on a copy of the store if it may change."""
+    run = store.history().runs(lazy=True).select("run_id").first().collect().item()
+    path, words = store.path, [run if word == "RUN" else word for word in command.split()]
+    if command in QUESTIONS:
+        words, before = [*words, "--now", "latest"], None
+    else:
+        path = scratch("copy")
+
+        def before() -> None:
+            shutil.copytree(store.path, scratch("copy"), dirs_exist_ok=True)
+
+    options = {"repeats": repeats, "before": before}
+    setup = _SETUP.format(path=str(path), run=run)
+    statement = call and call.replace("history", "store.history().at('latest')")
+    return [
+        time_process([*DILOG, *words, "--store", path], **options),
+        time_statement(setup, statement, **options) if statement else "",
+    ]
 
 
 def main() -> None:
-    small = Store(scratch("commands") / "store")
-    small.load(demo.write(small.path.parent / "logs"))
-    stores = [small, Store(large_store())]
-    newest = [
-        store.history().runs(lazy=True).select("run_id").first().collect().item()
-        for store in stores
-    ]
+    folder: Path = scratch("commands")
+    small, large = Store(folder / "store"), Store(large_store())
+    small.load(demo.write(folder / "logs"))
     rows = [
-        ["`python -c 'import polars'`", time_process([sys.executable, "-c", "import polars"]), ""],
-        ["`dilog --help`", time_process([*DILOG, "--help"]), ""],
+        [f"`dilog {command}`", *timed(small, command, call, 3), *timed(large, command, call, 1)]
+        for command, call in (QUESTIONS | UPKEEP).items()
+        if not sys.argv[1:] or command.split()[0] in sys.argv[1:]
     ]
-    for query in QUERIES:
-        timings = [
-            time_process(
-                [
-                    *DILOG,
-                    *query.split(),
-                    *[run_id] * (query == "show"),
-                    "--now",
-                    "latest",
-                    "--store",
-                    store.path,
-                ],
-                repeats=3 if store is small else 1,
-            )
-            for store, run_id in zip(stores, newest, strict=True)
-        ]
-        rows.append([f"`dilog {query}`", *timings])
-    sizes = [
-        f"{(status := store.status()).runs + status.steps:,} runs and steps" for store in stores
-    ]
-    print_table(["Command", *sizes], rows)
+    sizes = [f"{(s := store.status()).runs + s.steps:,}" for store in (small, large)]
+    headings = [f"{how}, {size} runs and steps" for size in sizes for how in ("Command", "Python")]
+    print_table(["", *headings], rows)
+    others = {
+        "python -c 'import polars'": [sys.executable, "-c", "import polars"],
+        "dilog --help": [*DILOG, "--help"],
+        "dilog demo DIR": [*DILOG, "demo", scratch("demo")],
+        "dilog load DIR": [*DILOG, "load", folder / "logs", "--store", scratch("demo")],
+    }
+    timings = [time_process(each, before=lambda: scratch("demo")) for each in others.values()]
+    print_table([f"`{name}`" for name in others], [timings])
 
 
 if __name__ == "__main__":

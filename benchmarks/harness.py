@@ -56,24 +56,42 @@ def time_process(
     command: list, *, repeats: int = 3, before: Callable[[], object] | None = None
 ) -> Timing:
     """The median wall time of a whole process, and its highest peak memory."""
-    timings = []
-    # Importing Polars here has set this, which a user's shell would not have.
-    environment = {k: v for k, v in os.environ.items() if k != "_RJEM_MALLOC_CONF"}
-    for _ in range(repeats):
-        if before:
-            before()
-        done = subprocess.run(
-            [sys.executable, "-c", _MEASURE, *map(str, command)],
-            capture_output=True,
-            text=True,
-            check=True,
-            env=environment,
-        )
-        seconds, peak, code = map(float, done.stdout.split())
-        if code not in (0, 1) or "Traceback" in done.stderr:
-            raise RuntimeError(f"{command} failed: {done.stderr}")
-        timings.append((seconds, peak))
-    return Timing(sorted(timings)[repeats // 2][0], max(peak for _, peak in timings))
+    return _median([_measured(command, before)[0] for _ in range(repeats)])
+
+
+def time_statement(
+    setup: str, statement: str, *, repeats: int = 3, before: Callable[[], object] | None = None
+) -> Timing:
+    """The median wall time of a statement in a new Python process, and that process's peak."""
+    code = (
+        f"import sys, time; {setup}; started = time.perf_counter(); {statement}; "
+        "print(time.perf_counter() - started, file=sys.stderr)"
+    )
+    runs = [_measured([sys.executable, "-c", code], before) for _ in range(repeats)]
+    return _median([Timing(float(said.split()[-1]), whole.peak_mb) for whole, said in runs])
+
+
+def _measured(command: list, before: Callable[[], object] | None) -> tuple[Timing, str]:
+    """One run, and its stderr."""
+    if before:
+        before()
+    done = subprocess.run(
+        [sys.executable, "-c", _MEASURE, *map(str, command)],
+        capture_output=True,
+        text=True,
+        check=True,
+        # Importing Polars here has set this, which a user's shell would not have.
+        env={name: value for name, value in os.environ.items() if name != "_RJEM_MALLOC_CONF"},
+    )
+    seconds, peak, code = map(float, done.stdout.split())
+    if code not in (0, 1) or "Traceback" in done.stderr:
+        raise RuntimeError(f"{command} failed: {done.stderr}")
+    return Timing(seconds, peak), done.stderr
+
+
+def _median(timings: list[Timing]) -> Timing:
+    seconds = sorted(timing.seconds for timing in timings)
+    return Timing(seconds[len(seconds) // 2], max(timing.peak_mb for timing in timings))
 
 
 def time_call(call: Callable[[], object], *, repeats: int = 3) -> Timing:

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from benchmarks.harness import DILOG, prepared, print_table, scratch, time_process
 from benchmarks.inputs import oci_logs
-from benchmarks.oci_logs import time_peer
+from benchmarks.oci_logs import ratio, time_peer
 from dilog import Store
 from tests.records import adf_pipeline, at, oci_pipeline, write
 
@@ -41,14 +41,14 @@ def one_more_file(logs, store) -> None:
             Store(store).forget(file)
 
         ours = time_process([*DILOG, "load", file, "--store", store], before=forget)
-        rows.append([f"add a file of {title}", ours, f"{ours.seconds / peer.seconds:.2f}"])
+        rows.append([f"add a file of {title}", ours, ratio(ours, peer)])
     ours = time_process([*DILOG, "runs", "--since", "1d", "--now", "latest", "--store", store])
-    rows.append(["`dilog runs --since 1d`", ours, f"{ours.seconds / peer.seconds:.2f}"])
+    rows.append(["`dilog runs --since 1d`", ours, ratio(ours, peer)])
     print_table(
         [
             "On that store",
             "Whole process",
-            f"÷ DuckDB's rescan of 2 million lines ({peer.seconds:.2f} s)",
+            f"÷ DuckDB's rescan of 2 million lines ({peer})",
         ],
         rows,
     )
