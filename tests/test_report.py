@@ -143,3 +143,10 @@ def test_the_period_before_has_its_own_count_of_newly_slower_jobs():
     assert figures(history(slow).report("markdown"))["Newly slower"] == ["0", "1"]
     slow |= {day: [night(day, duration_s=1200.0 + day % 3)] for day in range(16, 22)}
     assert figures(history(slow).report("markdown"))["Newly slower"] == ["0", "0"]
+
+
+def test_an_unresolved_failure_is_shown_without_its_stack():
+    error = 'ORA-00904: "BIN": invalid identifier'
+    stack = f"java.sql.SQLException: {error}" + "\n\tat oracle.jdbc.T4C.run(T4C.java:450)" * 5
+    report = history({39: [night(39, "failed", error_message=stack)]}).report("markdown")
+    assert figures(report)["load"][-1] == error

@@ -30,7 +30,7 @@ def drift(asked: Query, verdict: tuple[str, ...], why: bool) -> None:
     """Tell "more data" from "really slower" for each job and step, the most time lost first."""
     import polars as pl
 
-    from dilog.analysis.drift import sentences
+    from dilog.history.drift import sentences
 
     everything = asked.history.drift()
     found = everything.filter(pl.col("verdict").is_in(verdict or _VERDICTS))

@@ -73,7 +73,7 @@ def _print_cause(asked: Query, cause: "pl.DataFrame") -> None:
 @click.option("--totals", is_flag=True, help="One row: active, failed and resolved pipelines.")
 def outcomes(asked: Query, each: bool, totals: bool) -> None:
     """List the jobs that failed: which still fail, and how fast the others recovered."""
-    from dilog.analysis.outages import pipelines_in_words
+    from dilog.history.failures import pipelines_in_words
 
     if each and totals:
         raise click.UsageError("Choose --each or --totals, not both.")

@@ -6,9 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from dilog.analysis import consumption
+from dilog.analysis.consumption import BILLED, GROUPS, fitting_period
 from dilog.analysis.keys import root_key
 from dilog.analysis.search import Filters, select_runs
 from dilog.history.base import HistoryBase
+
+__all__ = ["BILLED", "GROUPS", "ConsumptionQuestions", "fitting_period"]
 
 
 class ConsumptionQuestions(HistoryBase):

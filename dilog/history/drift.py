@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from dilog.analysis.drift import one_run, ranking, together
+from dilog.analysis.drift import one_run, ranking, sentences, together
 from dilog.analysis.drift.where import Subject
 from dilog.analysis.keys import among, job_key
 from dilog.analysis.search import find_run
@@ -15,6 +15,8 @@ from dilog.model.display import workspace_text
 from dilog.model.errors import DilogError
 from dilog.model.schema import JOB, SERIES, happened_at
 from dilog.model.status import is_succeeded
+
+__all__ = ["DriftQuestions", "sentences"]
 
 Series = str | Mapping[str, Any]
 """A job's name, or a row of `drift()`, or as much of one as tells it apart."""

@@ -5,12 +5,25 @@ from dataclasses import replace
 import polars as pl
 
 from dilog.analysis import bursts, causes, outages, outcomes, trouble
+from dilog.analysis.causes import BREAKDOWNS
 from dilog.analysis.causes.text import with_causes
+from dilog.analysis.outages import pipeline_counts, pipelines_in_words
+from dilog.analysis.outcomes import BY_RERUN, BY_RETRY, STILL_FAILING
 from dilog.analysis.setbacks import Setbacks, setbacks
 from dilog.analysis.totals import as_jobs
 from dilog.history.consumption import ConsumptionQuestions
 from dilog.model.errors import DilogError
 from dilog.model.schema import SERIES, happened_at
+
+__all__ = [
+    "BREAKDOWNS",
+    "BY_RERUN",
+    "BY_RETRY",
+    "STILL_FAILING",
+    "FailureQuestions",
+    "pipeline_counts",
+    "pipelines_in_words",
+]
 
 _EACH = (
     *("failed_at", *SERIES, "run_id", "cause_id", "code", "cause", "field", "outcome"),
@@ -77,7 +90,7 @@ class FailureQuestions(ConsumptionQuestions):
     def pipelines(self) -> pl.DataFrame:
         """One row: the active, failed and resolved pipelines, and the time to recover."""
         job_runs = replace(self.filters, status=()).apply(as_jobs(self.table), happened_at)
-        return outages.pipeline_counts(job_runs, self._outages())
+        return pipeline_counts(job_runs, self._outages())
 
     def bursts(self) -> pl.DataFrame:
         """A row per burst, newest first. It is shown whole if any of its failures matches."""

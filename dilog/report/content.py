@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from dilog.analysis.findings.situation import error_of
 from dilog.analysis.search import Filters
 from dilog.model.display import readable, workspace_text
 from dilog.model.moments import zone
@@ -96,7 +97,8 @@ def _headline(period: Period) -> Iterator[Block]:
 
 def _unresolved(period: Period) -> Iterator[Block]:
     yield Heading("Unresolved failures")
-    rows = period.unresolved.rename({"first_failed_at": "since_at"})
+    errors = pl.Series(map(error_of, period.unresolved.to_dicts()), dtype=pl.String)
+    rows = period.unresolved.with_columns(since_at="first_failed_at", error_message=errors)
     columns = ("job", "item", "workspace", "since_at", "failed_step", "error_message")
     yield from _table(period.history, rows, columns) or ["No job is failing."]
 

@@ -92,8 +92,8 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + rest
 
 
-def because(row: Row) -> str:
-    """The end of a sentence: the error on one line, or just the full stop.
+def error_of(row: Row) -> str:
+    """The error on one line, without its wrappers or stack; empty if there is none.
 
     A short message, or its line with the code, has the names that the cause masks.
     """
@@ -103,7 +103,12 @@ def because(row: Row) -> str:
     short = [part for part in (message, coded and coded[0]) if part and len(part) <= _SHORT_MESSAGE]
     text = short[0] if short else text
     text = re.sub(r"\s+", " ", text).strip().rstrip(".")
-    text = text if len(text) <= _LONGEST_CAUSE else text[: _LONGEST_CAUSE - 1] + "…"
+    return text if len(text) <= _LONGEST_CAUSE else text[: _LONGEST_CAUSE - 1] + "…"
+
+
+def because(row: Row) -> str:
+    """The end of a sentence: the error, or just the full stop."""
+    text = error_of(row)
     stop = "" if text.endswith(("!", "?", "…")) else "."
     return f": {text}{stop}" if text else "."
 
