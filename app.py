@@ -7,6 +7,7 @@ from starlette.middleware import Middleware
 
 from dilog.ui import frame
 from dilog.ui.access import Guard
+from dilog.ui.served import reading_ahead
 
 PAGES = Path(__file__).parent / "pages"
 
@@ -17,4 +18,6 @@ def main() -> None:
 
 
 # As an App, so that a direct link to a page of a cold server also goes through `main`.
-app = st.App(main, middleware=[Middleware(Guard)], on_script_error=frame.explain)
+app = st.App(
+    main, lifespan=reading_ahead, middleware=[Middleware(Guard)], on_script_error=frame.explain
+)

@@ -1,14 +1,14 @@
 """Whether loads brought all that they should."""
 
 from dilog import ui
-from dilog.ui import health_views
+from dilog.ui import completeness_views
 
 history = ui.history()
 ui.title("Completeness")
 assets, loops = history.completeness(), history.missing_items()
 if assets.is_empty() and loops.is_empty():
     ui.empty("No run that matches reports how many rows it moved.")
-health_views.completeness_lead(assets, loops)
-health_views.shortfalls(history, loops)
+completeness_views.lead(assets, loops)
+completeness_views.shortfalls(history, loops)
 if assets.height:
-    health_views.asset_volumes(history, assets)
+    completeness_views.asset_volumes(history, assets)

@@ -1,13 +1,22 @@
 """What the runs used, who used most, and how many ran at once."""
 
+from functools import partial
+
 import streamlit as st
 
 from dilog import ui
 from dilog.analysis.consumption import BILLED, GROUPS, fitting_period
 from dilog.charts.consumption_charts import concurrency, consumption_over_time, largest
 from dilog.model.words import counted, label, size
+from dilog.ui.links import Row
 
 MOST_BARS = 1500
+
+
+def in_hundredths(name: str, row: Row) -> str:
+    """So that the figures of a column line up."""
+    return "" if row[name] is None else f"{row[name]:,.2f}"
+
 
 history, zone = ui.history(), ui.timezone()
 ui.title("Consumption")
@@ -62,6 +71,7 @@ ui.table(
     groups,
     [*names, "runs", "hours", "share_rate", "rows_written", "bytes_read", *billed],
     labels={"share_rate": "Share of time"},
+    cells={name: partial(in_hundredths, name) for name in ("hours", *billed)},
     page_size=15,
     download="consumption",
 )

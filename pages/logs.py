@@ -10,9 +10,7 @@ LEVELS = {"all": "All levels", "error": "Errors", "warn": "Warnings", "info": "I
 
 ui.title("Logs")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    words = ui.text_input(
-        "Search", "q", placeholder="Words in a message, job or step", icon=":material/search:"
-    )
+    words = ui.search_box("Words in a message, job or step")
     chosen = ui.choice("Level", "level", LEVELS)
 
 history, level = ui.history().filter(search=words), None if chosen == "all" else chosen

@@ -6,16 +6,18 @@ from datetime import timedelta
 import streamlit as st
 
 from dilog import charts, ui
-from dilog.model.moments import moment, span
+from dilog.model.moments import span
 from dilog.model.schema import happened_at
 from dilog.model.words import counted
+from dilog.ui.filters import typed_time
+from dilog.ui.text import tag
 
 LENGTHS = {"1h": "1 hour", "6h": "6 hours", "24h": "24 hours", "3d": "3 days", "7d": "7 days"}
 
 history, zone = ui.history(), ui.timezone()
 end = history.filters.until or history.now + timedelta(seconds=1)
 if typed := ui.param("to"):
-    end = moment(typed, history.now, zone, end=True)
+    end = typed_time(typed, end=True)
 
 ui.title("Timeline")
 with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -24,10 +26,9 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     ui.say(
         ui.link("← Earlier", ui.here(to=(end - length).isoformat(), page=None)),
         " · ",
-        ui.link(
-            "Later →",
-            ui.here(to=(end + length).isoformat(), page=None) if end < history.now else None,
-        ),
+        ui.link("Later →", ui.here(to=(end + length).isoformat(), page=None))
+        if end < history.now
+        else tag("span", "Later →", css="note"),
     )
 
 history = history.filter(since=end - length, until=end)

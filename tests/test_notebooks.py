@@ -7,6 +7,7 @@ import pytest
 from nbclient import NotebookClient
 
 from tests.support import ROOT
+from tests.ui.browser import FIX_THE_DEMO
 
 FINDS = {
     "1-tour": "load-inventory has failed",
@@ -25,6 +26,7 @@ def test_a_notebook_runs_and_finds_its_story(name, finding):
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert not re.search(r"from dilog|import dilog\.|\._", "".join(cell.source for cell in cells))
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(FIX_THE_DEMO))
     NotebookClient(notebook, timeout=300).execute()
     outputs = [output for cell in cells for output in cell.outputs]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []

@@ -10,7 +10,7 @@ def formats(files: pl.DataFrame) -> pl.DataFrame:
     return (
         files.group_by("format", "kind")
         .agg(files=pl.col("file").n_unique(), records=pl.col("records").sum())
-        .sort("format", "kind")
+        .sort(pl.col("format").str.to_lowercase(), "kind")
     )
 
 

@@ -28,7 +28,7 @@ def newest_lines(
     """A page of lines, newest first. It goes back through `hours` only until the page is full."""
     hour = pl.col("hour")
     if filters.since:
-        hours = hours.filter(hour > filters.since - timedelta(hours=1))
+        hours = hours.filter(hour + timedelta(hours=1) > filters.since)
     if filters.until:
         hours = hours.filter(hour < filters.until)
     found = [select_lines(lines.clear(), runs.clear(), filters).collect()]

@@ -1,5 +1,6 @@
 """The filters that every question shares, and finding one run."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,6 +20,7 @@ EXACT = (
     "trigger",
     "failed_step",
 )
+_LONGEST_SEARCH = 1000
 _SEARCHED = (
     *("job", "step", "item", "run_id", "run_name", "failed_step", "error_code", "error_message"),
     *("source", "target", "trigger", "message"),
@@ -44,6 +46,13 @@ class Filters:
     search: str | None = None
     min_duration_s: float | None = None
     max_duration_s: float | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.search or "") > _LONGEST_SEARCH:
+            raise DilogError(f"A search can have up to {_LONGEST_SEARCH:,} characters.")
+        # Bytes of a command line that are not UTF-8 arrive as halves of surrogate pairs.
+        if re.search(r"[\ud800-\udfff]", "".join((self.search or "", *self.job))):
+            raise DilogError("The search or the job's name is not valid UTF-8.")
 
     def apply(self, rows: pl.LazyFrame, time: pl.Expr | None = None) -> pl.LazyFrame:
         """Keep the rows of any result that match, as far as it has the columns.

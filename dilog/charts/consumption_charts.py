@@ -3,7 +3,17 @@
 import altair as alt
 import polars as pl
 
-from dilog.charts.theme import BASELINE, SUBJECT, Chart, time_axis, time_scale, tooltips, wall_clock
+from dilog.charts.theme import (
+    BASELINE,
+    SUBJECT,
+    Chart,
+    count_axis,
+    lane_labels,
+    time_axis,
+    time_scale,
+    tooltips,
+    wall_clock,
+)
 from dilog.model.display import workspace_text
 from dilog.model.words import label
 
@@ -14,12 +24,12 @@ _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "year": "1y
 
 
 def _axis(measure: str) -> alt.Axis:
-    number = "format(datum.value, '~s')"
+    axis = count_axis(label(measure))
     if "bytes" in measure:
-        return alt.Axis(title=label(measure), tickCount=5, labelExpr=f"upper({number}) + 'B'")
-    labels = f"datum.value < 1000 ? format(datum.value, '~r') : replace({number}, 'G', 'bn')"
-    step = 1 if measure in ("runs", "failures") else 0
-    return alt.Axis(title=label(measure), tickCount=5, tickMinStep=step, labelExpr=labels)
+        axis.labelExpr = "upper(format(datum.value, '~s')) + 'B'"
+    if measure in ("runs", "failures"):
+        axis.tickMinStep = 1
+    return axis
 
 
 def largest(totals: pl.DataFrame, measure: str = "hours", *, most: int = 15) -> Chart:
@@ -42,11 +52,12 @@ def ranked_bars(rows: pl.DataFrame, measure: str, names: list[str], colour: str 
             parts[0].fill_null("(none)"), *parts[1:], separator=" · ", ignore_nulls=True
         ),
     )
-    base = alt.Chart().encode(y=alt.Y("place:O", axis=None), tooltip=tips)
-    bars = base.mark_bar(color=colour).encode(x=alt.X("value:Q", axis=_axis(measure)))
-    text = base.mark_text(align="right", dx=-8, limit=_LABEL_WIDTH, color=SUBJECT, fontSize=12)
-    layers = [bars, text.encode(x=alt.value(0), text="name:N")]
-    return alt.LayerChart(layer=layers, data=rows).properties(height=alt.Step(_BAR))
+    lane = alt.Y("place:O", axis=None)
+    bars = alt.Chart(rows).mark_bar(color=colour).encode(x=alt.X("value:Q", axis=_axis(measure)))
+    layers = [
+        layer.encode(y=lane, tooltip=tips) for layer in (bars, lane_labels(rows, _LABEL_WIDTH))
+    ]
+    return alt.LayerChart(layer=layers, height=alt.Step(_BAR))
 
 
 def _periods(rows: pl.DataFrame, period: str, timezone: str) -> pl.DataFrame:

@@ -6,20 +6,32 @@ import polars as pl
 from dilog.charts.theme import (
     BASELINE,
     STATUS_COLOURS,
+    STATUS_LOOKS,
     SUBJECT,
     WARNING,
     Chart,
+    count_axis,
     duration_axis,
+    looks,
     time_axis,
     time_scale,
     tooltips,
     wall_clock,
 )
+from dilog.model.status import is_failed, is_succeeded
 from dilog.model.words import label
 
 _MOST_POINTS, _MOST_BARS, _HEIGHT = 1500, 12, 330
 _PERIODS = {"before": BASELINE, "after": SUBJECT}
 _LINES = {"expected": SUBJECT, "expected without the change": BASELINE}
+_TOO_SOON = "too few earlier runs"
+_VERDICTS = {
+    "usual": (SUBJECT, "circle"),
+    "unusually slow": (WARNING, "triangle-up"),
+    "unusually fast": (STATUS_COLOURS["succeeded"], "triangle-down"),
+    _TOO_SOON: (BASELINE, "circle"),
+    **STATUS_LOOKS,
+}
 _LEGEND = alt.Legend(orient="top", title=None, labelLimit=240)
 
 
@@ -65,7 +77,7 @@ def drift_by_volume(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
     """Duration against volume. More data moves runs along a line; drift lifts them off it."""
     points, tips = _points(runs.drop_nulls("volume"), timezone)
     points = points.with_columns(pl.col("period").fill_null("runs"))
-    x = alt.X("volume:Q", axis=alt.Axis(title=_measure(runs), format="~s", tickCount=6))
+    x = alt.X("volume:Q", axis=count_axis(_measure(runs)))
     y = alt.Y(
         "drawn_s:Q", axis=duration_axis(seconds=points["drawn_s"]), scale=_duration_scale(points)
     )
@@ -91,7 +103,9 @@ def drift_by_step(split: pl.DataFrame) -> Chart:
     )
     # Long steps that added nothing stay in view: they are what the eye compares with.
     weight = pl.col("added_s").abs() + pl.col("after_s") / 100
-    bars = split.with_columns(name=name).filter(weight.rank("ordinal", descending=True) <= 8)
+    bars = split.with_columns(pl.col("added_s").round(1), name=name).filter(
+        weight.rank("ordinal", descending=True) <= 8
+    )
     bars, tips = tooltips(
         bars, ["name", "before_s", "after_s", "added_s", "share_rate"], share_rate="Share"
     )
@@ -110,27 +124,29 @@ def run_against_usual(explained: pl.DataFrame) -> Chart:
     """The longest steps of a run as dots, each over the range that was expected of it."""
     steps = explained.slice(1).filter("is_leaf").drop_nulls("duration_s")
     weight = pl.max_horizontal("duration_s", "expected_s")
+    # A step that broke off is not usual, however short it was, and is always drawn.
+    verdict = pl.coalesce(
+        pl.when(~is_succeeded).then(pl.col("status").cast(pl.String)),
+        "unusually " + pl.col("unusual"),
+        pl.when(pl.col("expected_s").is_null()).then(pl.lit(_TOO_SOON)).otherwise(pl.lit("usual")),
+    )
+    rank = pl.struct(is_failed, weight.alias("weight")).rank("ordinal", descending=True)
     steps = steps.with_columns(
-        name=pl.concat_str("step", "item", separator=" · ", ignore_nulls=True),
-        verdict=pl.col("unusual").replace({"slow": "unusually slow", "fast": "unusually fast"}),
-    ).filter(weight.rank("ordinal", descending=True) <= _MOST_BARS)
+        name=pl.concat_str("step", "item", separator=" · ", ignore_nulls=True), verdict=verdict
+    ).filter(rank <= _MOST_BARS)
     steps, tips = tooltips(
-        steps.with_columns(pl.col("verdict").fill_null("usual")),
-        ["name", "duration_s", "expected_s", "extra_s", "on_chain"],
+        steps,
+        ["name", "verdict", "duration_s", "expected_s", "extra_s", "on_chain"],
         on_chain="Set the run's length",
     )
-    colours = {"usual": SUBJECT, "unusually slow": WARNING}
-    colours["unusually fast"] = STATUS_COLOURS["succeeded"]
     longest = steps.select(weight).to_series()
     base = alt.Chart(steps.drop("started_at", "status")).encode(_names(), tooltip=tips)
     usual = base.mark_bar(color=BASELINE, opacity=0.45, height=12).encode(
-        alt.X("expected_low_s:Q", axis=duration_axis("Duration, over the expected range", longest)),
+        alt.X("expected_low_s:Q", axis=duration_axis("Duration; grey is expected", longest)),
         x2="expected_high_s:Q",
     )
     dots = base.mark_point(filled=True, size=90, opacity=1).encode(
-        _colour("verdict", steps, colours),
-        alt.Shape("verdict:N", legend=_LEGEND),
-        x="duration_s:Q",
+        *looks(steps, "verdict", _VERDICTS), x="duration_s:Q"
     )
     return alt.LayerChart(layer=[usual, dots], height=alt.Step(26))
 

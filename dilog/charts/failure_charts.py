@@ -9,8 +9,9 @@ import polars as pl
 from dilog.charts.theme import (
     BASELINE,
     STATUS_COLOURS,
-    SUBJECT,
     Chart,
+    lane_labels,
+    looks,
     time_axis,
     time_scale,
     tooltips,
@@ -18,7 +19,8 @@ from dilog.charts.theme import (
 )
 
 _FAILED = STATUS_COLOURS["failed"]
-_STATES = ["still failing", "recovered"]
+_OPEN, _CLOSED = "still failing", "recovered"
+_STATES = {_OPEN: (_FAILED, "diamond"), _CLOSED: (BASELINE, "circle")}
 _LANE, _LABEL_WIDTH, _SLOTS = 26, 330, 120
 
 
@@ -49,33 +51,25 @@ def cause_timeline(
         "place:O", axis=alt.Axis(title=None, labels=False, ticks=False, domain=False, grid=True)
     )
     sizes = alt.Scale(domain=[1, max([5, *dots["failures"]])], range=[70, 330], zero=False)
-    colours = alt.Scale(domain=_STATES, range=[_FAILED, BASELINE])
-    shapes = alt.Scale(domain=_STATES, range=["diamond", "circle"])
-    legend = alt.Legend(orient="top", title=None)
     marks = (
         alt.Chart(dots.with_columns(wall_clock(pl.col("failed_at"), timezone)))
         .mark_point(filled=True, opacity=0.9)
         .encode(
+            *looks(dots, "state", _STATES),
             x=alt.X("failed_at:T", scale=time_scale(window, timezone), axis=time_axis(timezone)),
             y=lane,
             size=alt.Size("failures:Q", scale=sizes, legend=None),
-            color=alt.Color("state:N", scale=colours, legend=legend),
-            shape=alt.Shape("state:N", scale=shapes, legend=legend),
             tooltip=tips,
         )
     )
-    names = (
-        alt.Chart(lanes)
-        .mark_text(align="right", dx=-8, limit=_LABEL_WIDTH, color=SUBJECT, fontSize=12)
-        .encode(x=alt.value(0), y=lane, text="name:N", tooltip=alt.Tooltip("name:N", title="Cause"))
-    )
+    names = lane_labels(lanes, _LABEL_WIDTH).encode(y=lane)
     return alt.LayerChart(layer=[marks, names]).properties(height=alt.Step(_LANE))
 
 
 def _dots(failures: pl.DataFrame, lanes: pl.DataFrame) -> pl.DataFrame:
     """At most _SLOTS for a lane, however many failures there are."""
     elapsed = (pl.col("failed_at") - pl.col("failed_at").min()).dt.total_seconds()
-    is_open = (pl.col("outcome") == _STATES[0]).any()
+    is_open = (pl.col("outcome") == _OPEN).any()
     return (
         failures.drop_nulls("failed_at")
         .join(lanes, on="cause_id")
@@ -84,7 +78,7 @@ def _dots(failures: pl.DataFrame, lanes: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("failed_at", "job", "workspace", "run_id", "outcome").last(),
             failures=pl.len(),
-            state=pl.when(is_open).then(pl.lit(_STATES[0])).otherwise(pl.lit(_STATES[1])),
+            state=pl.when(is_open).then(pl.lit(_OPEN)).otherwise(pl.lit(_CLOSED)),
         )
     )
 

@@ -13,12 +13,15 @@ from dilog.charts.theme import (
     SUBJECT,
     WARNING,
     Chart,
+    count_axis,
+    job_lanes,
+    lane_labels,
+    looks,
     time_axis,
     time_scale,
     tooltips,
     wall_clock,
 )
-from dilog.model.display import workspace_text
 from dilog.model.schema import JOB
 
 _BAD, _CROSS = STATUS_COLOURS["failed"], STATUS_SHAPES["failed"]
@@ -37,7 +40,8 @@ _VERDICTS = {
     "rows lost": (WARNING, "square"),
     "null values": (WARNING, "diamond"),
 }
-_MOST_MARKS, _MOST_LANES, _LANE = 4000, 25, 21
+MOST_LANES = 25
+_MOST_MARKS, _LANE = 4000, 21
 _DUE_TIPS = ("job", "outcome", "due_at", "started_at", "delay_s")
 
 
@@ -47,13 +51,12 @@ def punctuality(expected: pl.DataFrame, timezone: str = "UTC") -> Chart:
     It shows the 25 jobs with the most late and missed runs.
     """
     is_odd = pl.col("outcome").is_in(["late", "missed", "overdue"])
-    where = pl.coalesce(workspace_text(pl.col("workspace")), "system")
-    lanes = (
+    lanes = job_lanes(
         expected.group_by(JOB)
         .agg(odd=is_odd.sum())
-        .sort(-pl.col("odd").cast(pl.Int64), "job", "system", "workspace")
-        .head(_MOST_LANES)
-        .with_columns(place=pl.int_range(pl.len()), name=pl.format("{} · {}", "job", where))
+        .sort(-pl.col("odd").cast(pl.Int64), pl.col("job").str.to_lowercase(), *JOB)
+        .head(MOST_LANES)
+        .with_row_index("place")
     )
     shown = expected.join(
         lanes.select(*JOB, "place"), on=JOB, nulls_equal=True, maintain_order="left"
@@ -62,11 +65,7 @@ def punctuality(expected: pl.DataFrame, timezone: str = "UTC") -> Chart:
         _thinned(shown, "outcome", "on time"), "due_at", _DUE_TIPS, timezone, "place"
     )
     lane = alt.Y("place:O", axis=None)
-    labels = (
-        alt.Chart(lanes.drop("odd"))
-        .mark_text(align="right", dx=-12, limit=250, color=SUBJECT, fontSize=12)
-        .encode(x=alt.value(0), y=lane, text="name:N")
-    )
+    labels = lane_labels(lanes).encode(y=lane)
     marks = _points(rows, "outcome", _OUTCOMES, timezone).encode(y=lane, tooltip=tips)
     return alt.LayerChart(layer=[marks, labels]).properties(height=alt.Step(_LANE))
 
@@ -88,7 +87,7 @@ def load_volumes(loads: pl.DataFrame, timezone: str = "UTC") -> Chart:
     columns = ("loaded_at", "verdict", "rows_read", "rows_written", "rows_rejected", "usual_rows")
     shown = _thinned(loads, "verdict", "complete")
     rows, tips = _marks(shown, "loaded_at", columns, timezone, "volume", "usual_rows")
-    volume = alt.Y("volume:Q", title="Rows", axis=alt.Axis(format="~s"))
+    volume = alt.Y("volume:Q", axis=count_axis("Rows"))
     marks = _points(rows, "verdict", _VERDICTS, timezone).encode(y=volume, tooltip=tips)
     return alt.LayerChart(layer=[_line(rows, "usual_rows", timezone), marks]).properties(height=240)
 
@@ -123,25 +122,11 @@ def _line(rows: pl.DataFrame, field: str, timezone: str, **style: Any) -> alt.Ch
 
 
 def _points(
-    rows: pl.DataFrame, field: str, looks: Mapping[str, tuple[str, str]], timezone: str
+    rows: pl.DataFrame, field: str, known: Mapping[str, tuple[str, str]], timezone: str
 ) -> alt.Chart:
-    """The first of `looks` is the ordinary one, and is drawn small."""
-    present = [name for name in looks if name in set(rows[field])]
-    colours, shapes = ([looks[name][part] for name in present] for part in (0, 1))
-    legend = alt.Legend(orient="top", title=None)
-    is_plain = alt.FieldEqualPredicate(field=field, equal=next(iter(looks)))
-    drawn: alt.Chart = (
-        alt.Chart(rows)
-        .mark_point(filled=True, opacity=1)
-        .encode(
-            x=_time(timezone),
-            color=alt.Color(
-                f"{field}:N", scale=alt.Scale(domain=present, range=colours), legend=legend
-            ),
-            shape=alt.Shape(
-                f"{field}:N", scale=alt.Scale(domain=present, range=shapes), legend=legend
-            ),
-            size=alt.when(is_plain).then(alt.value(22)).otherwise(alt.value(110)),
-        )
-    )
+    """The first of `known` is the ordinary one, and is drawn small."""
+    is_plain = alt.FieldEqualPredicate(field=field, equal=next(iter(known)))
+    size = alt.when(is_plain).then(alt.value(22)).otherwise(alt.value(110))
+    points = alt.Chart(rows).mark_point(filled=True, opacity=1)
+    drawn: alt.Chart = points.encode(*looks(rows, field, known), x=_time(timezone), size=size)
     return drawn

@@ -7,22 +7,24 @@ import polars as pl
 
 from dilog.charts.theme import (
     BASELINE,
-    STATUS_SHAPES,
+    STATUS_LOOKS,
     STATUS_SIGNS,
     SUBJECT,
     WARNING,
     Chart,
     duration_axis,
+    job_lanes,
+    lane_labels,
+    looks,
     status_colour,
     time_axis,
     time_scale,
     tooltips,
     wall_clock,
 )
-from dilog.model.display import workspace_text
 from dilog.model.schema import JOB, happened_at
 
-_LANE, _LABEL_WIDTH = 21, 250
+_LANE = 21
 _KEPT = ("link", "run_id", "scope", *JOB)
 _STACK = ["failed", "cancelled", "unknown", "skipped", "queued", "running", "succeeded"]
 
@@ -55,23 +57,9 @@ def _time(timezone: str, window: tuple[datetime, datetime] | None = None, **axis
     return alt.X("from_at:T", scale=time_scale(window, timezone), axis=time_axis(timezone, **axis))
 
 
-def _lane_names(rows: pl.DataFrame) -> pl.DataFrame:
-    """A `name` for each `place`: the job, with its workspace if the rows have several."""
-    lanes = rows.select("place", *JOB).unique().sort("place")
-    where = pl.coalesce(workspace_text(pl.col("workspace")), "system")
-    is_mixed = lanes.select(pl.struct("system", "workspace").n_unique() > 1).item()
-    return lanes.with_columns(
-        name=pl.format("{} · {}", "job", where) if is_mixed else pl.col("job")
-    )
-
-
 def _lanes(names: pl.DataFrame, *layers: alt.Chart) -> alt.LayerChart:
-    """A lane for each `place`. Its name is a mark, because a label on an axis cannot be clicked."""
-    labels = (
-        alt.Chart(names)
-        .mark_text(align="right", dx=-8, limit=_LABEL_WIDTH, color=SUBJECT, fontSize=12)
-        .encode(x=alt.value(0), text="name:N", tooltip=alt.Tooltip("name:N", title="Name"))
-    )
+    """A named lane for each `place`."""
+    labels = lane_labels(names)
     lane = alt.Y("place:O", axis=None, scale=alt.Scale(paddingInner=0.18, paddingOuter=0.1))
     layered = alt.LayerChart(layer=[layer.encode(y=lane) for layer in (*layers, labels)])
     return layered.properties(height=alt.Step(_LANE))
@@ -131,7 +119,7 @@ def status_grid(cells: pl.DataFrame, timezone: str = "UTC") -> Chart:
             tooltip=tips,
         )
     )
-    return _lanes(_lane_names(cells), boxes, _signs(boxes, rows))
+    return _lanes(job_lanes(cells), boxes, _signs(boxes, rows))
 
 
 def timeline(
@@ -139,7 +127,7 @@ def timeline(
 ) -> Chart:
     """A lane for each job, from `History.timeline().marks`."""
     told = ["job", "status", "started_at", "duration_s", "runs"]
-    return _spans(bars, _lane_names(bars), told, timezone, window)
+    return _spans(bars, job_lanes(bars), told, timezone, window)
 
 
 def gantt(steps: pl.DataFrame, timezone: str = "UTC", lanes: int = 20) -> Chart:
@@ -199,27 +187,16 @@ def durations(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
         runs.drop_nulls("duration_s").with_columns(from_at=happened_at), told, timezone
     )
     rows = _drawn(rows, timezone, "from_at", "duration_s", "status").sort("status")
-    colour, height = (
-        status_colour(rows),
-        alt.Y("duration_s:Q", axis=duration_axis(seconds=rows["duration_s"])),
-    )
-    shapes = alt.Scale(
-        domain=colour["scale"].domain, range=[STATUS_SHAPES[s] for s in colour["scale"].domain]
-    )
+    height = alt.Y("duration_s:Q", axis=duration_axis(seconds=rows["duration_s"]))
     points = (
         alt.Chart(rows)
         .mark_point(filled=True, size=70, opacity=0.9)
-        .encode(
-            x=_time(timezone),
-            y=height,
-            color=colour,
-            shape=alt.Shape("status:N", scale=shapes, title=None, legend=alt.Legend(orient="top")),
-            tooltip=tips,
-        )
+        .encode(*looks(rows, "status", STATUS_LOOKS), x=_time(timezone), y=height, tooltip=tips)
     )
     usual = rows.filter(status="succeeded").select(pl.col("duration_s").median()).drop_nulls()
     rule = alt.Chart(usual).mark_rule(color=BASELINE, strokeDash=[4, 4]).encode(y=height)
-    return alt.LayerChart(layer=[rule, points], height=290)
+    word = rule.mark_text(text="usual", color=BASELINE, align="left", x="width", dx=8)
+    return alt.LayerChart(layer=[rule, word, points], height=290)
 
 
 def elapsed(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
@@ -259,7 +236,7 @@ def step_time(spread: pl.DataFrame) -> Chart:
         return alt.X(f"{column}:Q", axis=duration_axis("Summed step time", spread["max_s"]))
 
     return _lanes(
-        _lane_names(placed),
+        job_lanes(placed),
         base.mark_rule(color=BASELINE).encode(x=at("min_s"), x2="max_s:Q"),
         base.mark_bar(color=SUBJECT, opacity=0.45).encode(x=at("q1_s"), x2="q3_s:Q"),
         base.mark_tick(color=SUBJECT, thickness=3, opacity=1).encode(x=at("median_s")),

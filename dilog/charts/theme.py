@@ -1,7 +1,7 @@
 """One look for every chart, readable on light and dark backgrounds."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +9,8 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from dilog.model.display import readable
+from dilog.model.display import readable, workspace_text
+from dilog.model.schema import JOB
 from dilog.model.words import label
 
 Chart = alt.Chart | alt.LayerChart | alt.VConcatChart | alt.HConcatChart | alt.FacetChart
@@ -32,6 +33,9 @@ STATUS_SHAPES = {
     "cancelled": "square",
     "skipped": "stroke",
     "unknown": "diamond",
+}
+STATUS_LOOKS = {
+    status: (colour, STATUS_SHAPES[status]) for status, colour in STATUS_COLOURS.items()
 }
 STATUS_SIGNS = {
     "succeeded": "✓",
@@ -60,6 +64,48 @@ def status_colour(rows: pl.DataFrame, field: str = "status") -> alt.Color:
     present = [status for status in STATUS_COLOURS if status in set(rows[field].cast(pl.String))]
     scale = alt.Scale(domain=present, range=[STATUS_COLOURS[status] for status in present])
     return alt.Color(f"{field}:N", scale=scale, title=None, legend=alt.Legend(orient="top"))
+
+
+def looks(
+    rows: pl.DataFrame, field: str, known: Mapping[str, tuple[str, str]]
+) -> tuple[alt.Color, alt.Shape]:
+    """A colour and a shape for each value of `field` that occurs, under one legend."""
+    present = [name for name in known if name in set(rows[field])]
+    colours, shapes = (
+        alt.Scale(domain=present, range=[known[name][part] for name in present]) for part in (0, 1)
+    )
+    legend = alt.Legend(orient="top", title=None)
+    return (
+        alt.Color(f"{field}:N", scale=colours, legend=legend),
+        alt.Shape(f"{field}:N", scale=shapes, legend=legend),
+    )
+
+
+def count_axis(title: str) -> alt.Axis:
+    """An axis for amounts of any size: 0, 800, 20k, 1.5M, 2bn."""
+    large = "replace(format(datum.value, '~s'), 'G', 'bn')"
+    labels = f"datum.value < 1000 ? format(datum.value, '~r') : {large}"
+    return alt.Axis(title=title, tickCount=5, labelExpr=labels)
+
+
+def lane_labels(lanes: pl.DataFrame, width: int = 250) -> alt.Chart:
+    """The `name` of each lane as a mark, because a label on an axis cannot be clicked."""
+    labels: alt.Chart = (
+        alt.Chart(lanes)
+        .mark_text(align="right", dx=-10, limit=width, color=SUBJECT, fontSize=12)
+        .encode(x=alt.value(0), text="name:N", tooltip=alt.Tooltip("name:N", title="Name"))
+    )
+    return labels
+
+
+def job_lanes(rows: pl.DataFrame) -> pl.DataFrame:
+    """A `name` for each `place`: the job, with its workspace if the rows have several."""
+    lanes = rows.select("place", *JOB).unique().sort("place")
+    where = pl.coalesce(workspace_text(pl.col("workspace")), "system")
+    is_mixed = lanes.select(pl.struct("system", "workspace").n_unique() > 1).item()
+    return lanes.with_columns(
+        name=pl.format("{} · {}", "job", where) if is_mixed else pl.col("job")
+    )
 
 
 def duration_axis(title: str | None = "Duration", seconds: pl.Series | None = None) -> alt.Axis:

@@ -9,6 +9,7 @@ import click
 from dilog.cli.query import STORE
 from dilog.cli.store import open_store
 from dilog.cli.terminal import warn
+from dilog.loopback import is_loopback
 from dilog.model.errors import DilogError, require
 
 TOKEN = "DILOG_API_TOKEN"
@@ -36,7 +37,6 @@ def serve(port: int, address: str, max_body: int, **arguments: Any) -> None:
     import uvicorn
 
     from dilog.service.app import create_app
-    from dilog.service.guard import is_loopback
 
     token = os.environ.get(TOKEN, "").strip()
     if not token and not is_loopback(address):
@@ -45,7 +45,7 @@ def serve(port: int, address: str, max_body: int, **arguments: Any) -> None:
             f"token. Set {TOKEN} to a long random text."
         )
     store = open_store(arguments)
-    app = create_app(store, token=token, max_body=max_body << 20)
+    app = create_app(store, token=token, max_body=max_body * 1_000_000)
     host = f"[{address}]" if ":" in address else address
     try:
         family = socket.AF_INET6 if ":" in address else socket.AF_INET

@@ -1,6 +1,7 @@
 """The HTTP API as an ASGI application."""
 
 from fastapi import Depends, FastAPI
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
@@ -15,7 +16,7 @@ from dilog.service.monitors import Monitors
 _DOCS, _SCHEMA = "/docs", "/openapi.json"
 
 
-def create_app(store: Store, *, token: str = "", max_body: int = 10 << 20) -> FastAPI:
+def create_app(store: Store, *, token: str = "", max_body: int = 10_000_000) -> FastAPI:
     """The API over a store, which is made if need be. Without a token, only for this machine."""
     prepare(store)
     app = FastAPIOffline(
@@ -37,5 +38,9 @@ def create_app(store: Store, *, token: str = "", max_body: int = 10 << 20) -> Fa
     app.include_router(questions.router)
     app.include_router(receiving.router)
     answer_faults(app)
-    app.add_middleware(Guard, token=token, max_body=max_body, public=(_DOCS, _SCHEMA))
+    routes = (route for route in receiving.router.routes if isinstance(route, APIRoute))
+    intake = {route.path for route in routes if route.methods == {"POST"}}
+    app.add_middleware(
+        Guard, token=token, max_body=max_body, public=(_DOCS, _SCHEMA), intake=intake
+    )
     return app

@@ -50,8 +50,10 @@ def answer_faults(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     def no_route(_: Request, error: HTTPException) -> JSONResponse:
-        field = "body" if error.status_code == 400 else None
-        return RefusalError(error.status_code, field, error.detail).response(error.headers)
+        if error.status_code == 400:  # bytes that are no UTF-8, or a number of 5,000 digits
+            cause = str(error.__cause__ or error.detail).partition(";")[0]
+            return RefusalError(400, "body", f"it is not JSON ({cause})").response()
+        return RefusalError(error.status_code, None, error.detail).response(error.headers)
 
     @app.exception_handler(DilogError)
     def unavailable(_: Request, error: DilogError) -> JSONResponse:

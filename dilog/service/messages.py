@@ -1,7 +1,7 @@
 """What may be posted. These only check it, to name the field at fault: the readers read it."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -33,6 +33,10 @@ def _status(word: str) -> str:
 
 Time = Annotated[str, AfterValidator(_time), Field(json_schema_extra={"format": "date-time"})]
 Key = Annotated[Id, Field(min_length=1)]
+_Item = TypeVar("_Item")
+Listed = Annotated[list[_Item], Field(fail_fast=True)]
+"""Only the first fault is told, and describing all of a long list's would take gigabytes."""
+
 Count = Annotated[int, Field(ge=0, lt=2**53)] | None
 
 
@@ -92,19 +96,19 @@ class ExecutionMessage(_Message):
     workflow_id: Id | None = None
     workflow_type: Text | None = None
     job_id: Id | None = None
-    input_asset_ids: list[Id] | None = None
-    output_asset_ids: list[Id] | None = None
+    input_asset_ids: Listed[Id] | None = None
+    output_asset_ids: Listed[Id] | None = None
     user_id: Id | None = None
     organisation_id: Id | None = None
     duration: Annotated[float, Field(ge=0, le=1e10)] | None = None
     created_at: Time | None = None
     finished_at: Time | None = None
     next_schedule: Time | None = None
-    stats: list[BlockStats] | None = None
-    errors: list[BlockError] | None = None
+    stats: Listed[BlockStats] | None = None
+    errors: Listed[BlockError] | None = None
     failed_task_id: Id | None = None
     failed_block_id: Id | None = None
-    metrics: list[AssetMetrics] | None = None
+    metrics: Listed[AssetMetrics] | None = None
 
 
 class LogMessage(_Message):

@@ -30,8 +30,7 @@ class Monitor:
     def __init__(self, stored: History) -> None:
         # The service that wrote a line is its `record_id`, which no answer of a History has.
         lines = stored.tables.lines.with_columns(file="record_id")
-        runs = stored.tables.runs.collect().rechunk().lazy()
-        self._stored = History(replace(stored.tables, runs=runs, lines=lines), stored.settings)
+        self._stored = History(replace(stored.tables, lines=lines), stored.settings)
         self._history = self._clocked = self._stored.in_memory()
         self._table = self._history.table.collect()
         self._steps = self._table.select(

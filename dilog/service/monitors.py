@@ -4,6 +4,7 @@ import time
 from threading import Lock
 
 from dilog.archive import Store
+from dilog.resident import Resident
 from dilog.service.monitor import Monitor
 
 LARGE_ROWS, LAG_S = 200_000, 10
@@ -12,12 +13,12 @@ LARGE_ROWS, LAG_S = 200_000, 10
 class Monitors:
     """Reads the store again when it has changed.
 
-    A large store takes seconds to read and a consumer commits every few, so there the commits of
-    other processes may show up to LAG_S late. What this server has stored always shows.
+    A large store takes seconds to analyse and a consumer commits every few, so there the commits
+    of other processes may show up to LAG_S late. What this server has stored always shows.
     """
 
     def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, Lock()
+        self._store, self._resident, self._lock = store, Resident(store), Lock()
         self._monitor: Monitor | None = None
         self._revision, self._read_at = 0, 0.0
         self._written_at = float("-inf")
@@ -36,7 +37,7 @@ class Monitors:
                 return self._monitor
             read_at, revision = time.monotonic(), self._store.revision()
             if not self._monitor or revision != self._revision:
-                self._monitor = None  # frees the old table first
-                self._monitor = Monitor(self._store.history())
+                self._monitor = None  # frees its analyses first
+                self._monitor = Monitor(self._resident.history())
             self._revision, self._read_at = revision, read_at
             return self._monitor

@@ -20,6 +20,7 @@ from dilog.service.intake import Message
 from dilog.service.messages import (
     ExecutionMessage,
     LineageEvent,
+    Listed,
     LogMessage,
     OciEvent,
     Schedule,
@@ -39,7 +40,7 @@ _OBJECT_NAME = "data.resourceName"
 @router.post("/executions")
 async def post_executions(
     request: Request,
-    messages: Annotated[list[ExecutionMessage], one_or_more(ExecutionMessage), Body()],
+    messages: Annotated[Listed[ExecutionMessage], one_or_more(ExecutionMessage), Body()],
 ) -> Taken:
     """Store a message of the `execution` queue, or a list of them."""
     return await _stored(request, [*map(record_of, messages)])
@@ -47,7 +48,7 @@ async def post_executions(
 
 @router.post("/execution-logs")
 async def post_logs(
-    request: Request, messages: Annotated[list[LogMessage], one_or_more(LogMessage), Body()]
+    request: Request, messages: Annotated[Listed[LogMessage], one_or_more(LogMessage), Body()]
 ) -> Taken:
     """Store a message of the `execution-log` queue, or a list of them."""
     return await _stored(request, [*map(record_of, messages)])
@@ -56,7 +57,7 @@ async def post_logs(
 @router.post("/api/v1/lineage")
 @router.post("/api/v1/lineage/batch", include_in_schema=False)
 async def post_lineage(
-    request: Request, events: Annotated[list[LineageEvent], one_or_more(LineageEvent), Body()]
+    request: Request, events: Annotated[Listed[LineageEvent], one_or_more(LineageEvent), Body()]
 ) -> Taken:
     """Store an OpenLineage event, or a list of them."""
     records = [record_of(event) for event in events if event.run]

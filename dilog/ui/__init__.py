@@ -41,7 +41,7 @@ shown as a plain message.
 from dilog.ui.filters import history, period_text, timezone, when
 from dilog.ui.links import here, job_url, param, run_url, url
 from dilog.ui.plots import Figure, Trend, chart, figures, rounded, with_links
-from dilog.ui.tables import downloads, page_number, pages, table
+from dilog.ui.tables import badges, downloads, page_number, pages, table
 from dilog.ui.text import (
     Html,
     badge,
@@ -60,13 +60,14 @@ from dilog.ui.text import (
     strong,
     title,
 )
-from dilog.ui.widgets import choice, multiselect, select, text_input, time_input, toggle
+from dilog.ui.widgets import choice, multiselect, search_box, select, text_input, time_input, toggle
 
 __all__ = [
     "Figure",
     "Html",
     "Trend",
     "badge",
+    "badges",
     "chart",
     "choice",
     "code",
@@ -92,6 +93,7 @@ __all__ = [
     "rounded",
     "run_url",
     "say",
+    "search_box",
     "select",
     "status",
     "strong",

@@ -7,7 +7,6 @@ import streamlit as st
 
 from dilog import ui
 from dilog.analysis.drift import sentences
-from dilog.analysis.search import Filters
 from dilog.charts import drift_charts
 from dilog.history import History
 from dilog.model.errors import DilogError
@@ -80,7 +79,7 @@ def _since(row: Row) -> str:
 
 def series_detail(history: History, row: dict[str, Any]) -> None:
     """The verdict, the runs over time and against volume, the split by step and what changed."""
-    ui.say(verdict_badge(row), " ", row["sentence"])
+    ui.say(verdict_badge(row), "\N{EN SPACE}", row["sentence"])
     if row["note"]:
         ui.note(row["note"])
     runs, zone = history.drift_runs(row), ui.timezone()
@@ -119,11 +118,9 @@ def _basis(row: Row) -> str:
     return " ".join(fact for fact in facts if fact)
 
 
-def job_drift(history: History, system: str | None, workspace: str | None, job: str) -> None:
+def job_drift(history: History, job: str) -> None:
     """For the Job page: the job's own series in detail, and the steps that have changed."""
-    verdicts = history.with_filters(Filters(job=(job,))).drift()
-    place = {"system": system, "workspace": workspace}
-    verdicts = verdicts.filter(pl.lit(True), **{name: v for name, v in place.items() if v})
+    verdicts = history.drift()
     is_own = pl.when(pl.col("step").is_null()).then("job").otherwise("step")
     is_own = (is_own == job) | is_own.str.ends_with(f"/{job}")
     own = verdicts.filter(is_own).sort(
@@ -153,7 +150,7 @@ def run_findings(history: History, run_id: str) -> None:
         ui.notice(run["sentence"], tone="warning" if run["unusual"] == "slow" else "info")
     else:
         ui.say(run["sentence"])
-    if steps["expected_s"].count():
+    if steps.filter("is_leaf")["expected_s"].count():
         ui.chart(drift_charts.run_against_usual(explained), "Steps against their expected range")
     if steps.height > 1:
         _chain(steps.filter("on_chain", "is_leaf"))

@@ -1,21 +1,19 @@
 """The views of the Failures page, and the causes on a job's page."""
 
-from dataclasses import replace
-from functools import partial
-
 import polars as pl
 import streamlit as st
 
 from dilog import ui
 from dilog.analysis.causes import BREAKDOWNS
+from dilog.analysis.outages import pipelines_in_words
 from dilog.analysis.outcomes import BY_RERUN, BY_RETRY, STILL_FAILING
-from dilog.analysis.outcomes_words import pipelines_in_words
 from dilog.charts.consumption_charts import ranked_bars
 from dilog.charts.failure_charts import cause_timeline, failures_by_hour
 from dilog.charts.theme import STATUS_COLOURS
 from dilog.history import History
 from dilog.model.words import counted, duration
 from dilog.ui.links import Row
+from dilog.ui.tables import Cell
 from dilog.ui.text import Part, Tone
 
 _NOTHING = "Nothing failed in this period."
@@ -39,8 +37,10 @@ def cause_url(cause_id: str) -> str:
     return ui.url("failures", cause=cause_id)
 
 
-def _badge(column: str, row: Row) -> Part:
-    return ui.badge(row[column], _TONES.get(row[column], "quiet")) if row[column] else None
+def _badges(rows: pl.DataFrame, *columns: str) -> dict[str, Cell]:
+    """An empty column gets none, so that the table leaves it out."""
+    filled = (name for name in columns if name in rows and rows[name].count())
+    return {name: ui.badges(name, _TONES)[name] for name in filled}
 
 
 def _to_cause(row: Row) -> str | None:
@@ -51,7 +51,6 @@ def _table(
     rows: pl.DataFrame, columns: list[str], key: str, *, empty: str = _NOTHING, page_size: int = 25
 ) -> None:
     """Causes link to their own page, and a count of failed runs to the last failed step."""
-    badges = [n for n in ("trend", "outcome") if n in columns and rows[n].count()]
     ui.table(
         rows,
         columns,
@@ -62,7 +61,7 @@ def _table(
             "first_failed_at": lambda row: ui.run_url(row, "first_run_id"),
             "failed_runs": lambda row: ui.run_url(row, "failed_run_id"),
         },
-        cells={name: partial(_badge, name) for name in badges},
+        cells=_badges(rows, "trend", "outcome"),
         download=key,
         empty=empty,
         page_size=page_size,
@@ -166,10 +165,7 @@ def trouble(found: pl.DataFrame) -> None:
         ["trouble", "job", "step", "detail", "trend", "last_at", "cause"],
         key="trouble",
         links={"cause": _to_cause},
-        cells={
-            "trouble": kind,
-            **({"trend": partial(_badge, "trend")} if found["trend"].count() else {}),
-        },
+        cells={"trouble": kind, **_badges(found, "trend")},
         download="trouble",
         empty="No retries, no successes over failed steps, and no lost or overlong runs.",
     )
@@ -184,7 +180,8 @@ def one_cause(history: History, cause_id: str) -> None:
     if found.is_empty():
         ui.empty("This cause made nothing fail in this period.")
     cause = found.row(0, named=True)
-    ui.title(cause["code"] or "Cause", " ", _badge("trend", cause))
+    trend = cause["trend"] and ui.badge(cause["trend"], _TONES.get(cause["trend"], "quiet"))
+    ui.title(cause["code"] or "Cause", " ", trend)
     ui.lead(cause["cause"])
     ui.figures(
         ui.Figure("Failures", f"{cause['failures']:,}", f"in {counted(cause['jobs'], 'job')}"),
@@ -215,12 +212,8 @@ def one_cause(history: History, cause_id: str) -> None:
     each(history, cause["cause_id"])
 
 
-def job_causes(history: History, system: str, workspace: str | None, job: str) -> None:
+def job_causes(own: History) -> None:
     """Why one job fails, and its hidden trouble. Shows nothing if there is neither."""
-    place = (workspace,) if workspace else ()
-    own = history.with_filters(
-        replace(history.filters, system=(system,), workspace=place, job=(job,))
-    )
     if (found := own.failures()).height:
         ui.heading("Why it fails")
         columns = ["cause", "code", "failures", "still_failing", "lost_s", "last_at"]

@@ -1,6 +1,6 @@
 """The filter bar, and the history as it leaves it."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import cache
 from zoneinfo import available_timezones
 
@@ -27,6 +27,7 @@ _PERIODS = {
 _DATES = "dates"
 _NAMES = ("system", "environment", "workspace", "job")
 _FEW_RUNS = 1000
+_EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 
 def history(*, filtered: bool = True) -> History:
@@ -36,14 +37,19 @@ def history(*, filtered: bool = True) -> History:
         return whole
     since, until = _period()
     chosen = Filters(
-        since=None if since == ALL_TIME else moment(since, whole.now, timezone()),
-        until=moment(until, whole.now, timezone(), end=True) if until else None,
+        since=None if since == ALL_TIME else typed_time(since),
+        until=typed_time(until, end=True) if until else None,
         system=tuple(params("system")),
         environment=tuple(params("environment")),
         workspace=tuple(params("workspace")),
         job=tuple(params("job")),
     )
     return whole.with_filters(chosen)
+
+
+def typed_time(text: str, *, end: bool = False) -> datetime:
+    """A time from the URL, kept far enough from the ends of the calendar to count from."""
+    return min(max(moment(text, visitor.history().now, timezone(), end=end), _EARLIEST), _LATEST)
 
 
 @cache

@@ -8,7 +8,7 @@ import streamlit as st
 
 from dilog.model.errors import DilogError
 from dilog.ui import access, filters, freshness, source_views, text, visitor
-from dilog.ui.links import CARRIED, PAGE, param, url
+from dilog.ui.links import CARRIED, PAGE, url
 from dilog.ui.served import served
 from dilog.ui.text import Html, tag
 
@@ -22,12 +22,14 @@ class Place:
 
     section: str | None
     filters: tuple[str, ...] = CARRIED
+    within: str | None = None
+    """The entry of the menu that is marked for a page that has none."""
 
 
 PAGES = {
     "overview": Place(""),
     "runs": Place("What ran"),
-    "job": Place("What ran"),
+    "jobs": Place("What ran"),
     "timeline": Place("What ran", filters=_ANY_PERIOD),
     "logs": Place("What ran"),
     "failures": Place("How it went"),
@@ -36,12 +38,9 @@ PAGES = {
     "completeness": Place("How it went"),
     "consumption": Place("How it went"),
     "sources": Place("Data", filters=()),
-    "run": Place(None, filters=()),
+    "job": Place(None, filters=("since", "tz"), within="jobs"),
+    "run": Place(None, filters=(), within="runs"),
 }
-
-
-def _title(name: str) -> str:
-    return "Jobs" if name == "job" else name.capitalize()
 
 
 def show(folder: Path) -> None:
@@ -49,14 +48,16 @@ def show(folder: Path) -> None:
     st.set_page_config(page_icon=_ASSETS / "logo.svg", layout="wide", initial_sidebar_state=200)
     st.html(_ASSETS / "style.css")
     pages = [
-        st.Page(folder / f"{name}.py", title=f"{_title(name)} · dilog", default=name == "overview")
+        st.Page(
+            folder / f"{name}.py", title=f"{name.capitalize()} · dilog", default=name == "overview"
+        )
         for name in PAGES
     ]
     page = st.navigation(pages, position="hidden")
     name = st.session_state[PAGE] = page.url_path or "overview"
     access.require_login(served().settings)
     with st.sidebar:
-        text.show(_menu(name))
+        text.show(_menu(PAGES[name].within or name))
         st.space("small")
         status = st.container()
         script = (_ASSETS / "links.js").read_text(encoding="utf-8")
@@ -64,9 +65,8 @@ def show(folder: Path) -> None:
     # One container, so that a progress bar does not move the page to another place in the tree.
     with st.container(key="frame"):
         has_runs = visitor.catch_up().extent().runs > 0
-        names = ("since", "tz") if name == "job" and param("name") else PAGES[name].filters
-        if has_runs and names:
-            filters.bar(names)
+        if has_runs and PAGES[name].filters:
+            filters.bar(PAGES[name].filters)
         if news := visitor.visit().news:
             visitor.visit().news = None
             text.notice(news)
@@ -88,7 +88,7 @@ def _menu(current: str) -> Html:
             section = place.section
             entries.append(tag("div", section, css="note"))
         mark = "page" if name == current else None
-        entries.append(tag("a", _title(name), href=url(name), aria_current=mark))
+        entries.append(tag("a", name.capitalize(), href=url(name), aria_current=mark))
     return tag("nav", *entries, css="menu", aria_label="Menu")
 
 

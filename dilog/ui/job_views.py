@@ -1,38 +1,27 @@
-"""The parts of the Job page."""
+"""The parts of the Job page, and links to it."""
 
 import polars as pl
 import streamlit as st
 
-from dilog import ui
+from dilog import charts, ui
 from dilog.analysis import totals
 from dilog.analysis.search import Filters
 from dilog.history import History
 from dilog.model.display import readable
-from dilog.model.schema import happened_at
-from dilog.model.words import counted, duration
+from dilog.model.schema import JOB, happened_at
+from dilog.model.words import duration
 from dilog.ui.text import Part
 
+_RUNS_DRAWN, _NAMED = 1000, 3
 
-def all_jobs(history: History) -> None:
-    """Every job that ran in the period."""
-    ui.title("Jobs")
-    words = ui.text_input(
-        "Search", "q", placeholder="Part of a job's name", icon=":material/search:"
-    )
-    jobs = Filters(search=words).apply(history.jobs().lazy()).collect()
-    if jobs.is_empty():
-        ui.empty("No jobs match.")
-    jobs = jobs.sort(
-        pl.col("last_status") != "failed", pl.col("job").str.to_lowercase(), maintain_order=True
-    )
-    failing = jobs.filter(last_status="failed").height
-    ui.lead(
-        ui.strong(counted(jobs.height, "job")),
-        f" ran {ui.period_text()}. ",
-        f"{failing:,} failed last time." if failing else None,
-    )
-    columns = ["job", "system", "workspace", "last_status", "last_run_at", "runs", "failed"]
-    ui.table(jobs, [*columns, "success_rate", "median_duration_s"], page_size=50, download="jobs")
+
+def named(rows: pl.DataFrame) -> list[Part]:
+    """The jobs of some rows, to end a sentence: `: a, b, c and 2 more.`"""
+    parts: list[Part] = []
+    for row in rows.unique(JOB, maintain_order=True).head(_NAMED).to_dicts():
+        parts += [", " if parts else ": ", ui.link(row["job"], ui.job_url(row))]
+    more = rows.n_unique(JOB) - _NAMED
+    return [*parts, f" and {more:,} more. " if more > 0 else ". "]
 
 
 def place_of(history: History, name: str) -> tuple[str, str | None]:
@@ -42,13 +31,23 @@ def place_of(history: History, name: str) -> tuple[str, str | None]:
     if workspace or (tool and known["workspace"].has_nulls()):
         known = known.filter(pl.col("workspace").eq_missing(workspace))
     if known.is_empty():
-        ui.empty(f"There is no job named {name} here.", ui.link("See all jobs", ui.url("job")))
+        message = f"There is no job named {name} here." if name else "No job is chosen."
+        ui.empty(message, ui.link("See all jobs", ui.url("jobs")))
     if known.height > 1:
         ui.title(name)
         ui.lead(f"{known.height} jobs have this name. Choose one.")
         ui.table(known, ["job", "system", "workspace"])
         st.stop()
     return known["system"][0], known["workspace"][0]
+
+
+def narrowed(history: History, system: str, workspace: str | None, name: str) -> History:
+    """One job over the chosen period, whatever the other filters that the link has carried."""
+    period, place = (
+        (history.filters.since, history.filters.until),
+        (workspace,) if workspace else (),
+    )
+    return history.with_filters(Filters(*period, job=(name,), system=(system,), workspace=place))
 
 
 def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -> None:
@@ -60,7 +59,7 @@ def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -
     parts: list[Part] = [" · ".join(filter(None, where))]
     for caller in runs["called_by"].drop_nulls().unique().sort().head(3):
         parts += [" · called by ", ui.link(caller, ui.job_url({**job, "job": caller}))]
-    for section in ("drift", "schedule", "runs"):
+    for section in ("drift", "schedule", "runs") if runs.height else ():
         parts += [" · ", ui.link(f"{section.capitalize()} ↓", f"{ui.here()}#{section}")]
     for page in ("timeline", "logs"):
         parts += [" · ", ui.link(page.capitalize(), ui.url(page, **job))]
@@ -96,6 +95,15 @@ def standing(runs: pl.DataFrame) -> None:
     )
     if job["successes_only"]:
         ui.note("Its log records only successes, so it has no success rate.")
+
+
+def durations(runs: pl.DataFrame) -> None:
+    """A chart of how long each run took. `runs` are newest first."""
+    if not runs["duration_s"].count():
+        return
+    ui.chart(charts.durations(runs.head(_RUNS_DRAWN), ui.timezone()), "The duration of each run")
+    if runs.height > _RUNS_DRAWN:
+        ui.note(f"The chart shows the newest {_RUNS_DRAWN:,} runs.")
 
 
 def steps(rows: pl.DataFrame) -> None:

@@ -1,25 +1,14 @@
-"""The parts of the Overview."""
+"""How a period went, for the Overview."""
 
 from collections.abc import Callable
 
 import polars as pl
-import streamlit as st
 
-from dilog import ui
-from dilog.analysis.paging import page_of
+from dilog import charts, ui
 from dilog.history import History
 from dilog.model import words
-from dilog.ui.links import Row, carried
-from dilog.ui.text import Part, Tone, tag
+from dilog.ui.links import Row
 
-_FINDINGS_SHOWN, _FINDINGS_UNFOLDED = 7, 50
-_SECTIONS = {"drift": "#drift", "timeliness": "#schedule"}
-_TIMES = {"since", "until", "tz"}
-_SEVERITIES: dict[str, tuple[str, Tone]] = {
-    "critical": ("✕", "bad"),
-    "warning": ("!", "warning"),
-    "info": ("", "info"),
-}
 _SPELLERS: dict[str, Callable[[float], str]] = {
     "runs": "{:,}".format,
     "failed": "{:,}".format,
@@ -29,58 +18,24 @@ _SPELLERS: dict[str, Callable[[float], str]] = {
 }
 
 
-def needs_attention(history: History) -> None:
-    """The findings, worst first, each a sentence that links to its evidence."""
-    with st.spinner("Looking through the whole history"):
-        findings = history.check(set_aside=True)
-    is_aside = findings["set_aside_until"].is_not_null()
-    ui.title("Needs attention")
-    if is_aside.all():
-        scope = (
-            "Among what the filters let through, nothing"
-            if carried().keys() - _TIMES
-            else "Nothing"
-        )
-        ui.notice(f"{scope} is failing, late, short of rows or newly slow.", tone="good")
-    is_unfolded = ui.param("findings") is not None
-    page = page_of(
-        findings if is_unfolded else findings.filter(~is_aside),
-        number=ui.page_number("findings_page") if is_unfolded else 1,
-        size=_FINDINGS_UNFOLDED if is_unfolded else _FINDINGS_SHOWN,
+def period(history: History, headline: pl.DataFrame) -> None:
+    """How the period went: in figures, day by day, and job by job."""
+    zone, against = ui.timezone(), ", against the period before" * (headline.height > 1)
+    ui.heading(ui.period_text().capitalize(), against)
+    _figures(headline)
+    outcomes = ui.with_links(history.runs_over_time(zone), _runs_of_period)
+    ui.chart(charts.runs_over_time(outcomes, zone), "Runs by outcome over time")
+
+    grid = history.status_grid(zone, page=ui.page_number())
+    ui.heading("Job by job")
+    ui.note(
+        "Troubled jobs first. A cell shows its worst run; it is pale if its last run succeeded."
     )
-    if page.total:
-        ui.items(_finding(row, is_unfolded) for row in page.rows.to_dicts())
-    if is_unfolded:
-        ui.pages(page, "findings_page")
-        ui.note(ui.link("Show fewer", ui.here(findings=None, findings_page=None)))
-    elif findings.height > page.rows.height:
-        aside = f", with {is_aside.sum():,} set aside" if is_aside.any() else ""
-        ui.note(ui.link(f"Show all {findings.height:,}{aside}", ui.here(findings="all")))
+    ui.chart(charts.status_grid(grid.marks, zone), "The outcomes of each job over time")
+    ui.pages(grid.jobs)
 
 
-def _finding(row: Row, with_details: bool) -> list[Part]:
-    sign, tone = _SEVERITIES[row["severity"]]
-    sentence = [ui.link(row["sentence"], _evidence(row))]
-    if with_details:
-        remarks = [*row["also"][:_FINDINGS_SHOWN]]
-        if row["set_aside_until"]:
-            tone = "quiet"
-            remarks.append(f"Set aside until {ui.when(row['set_aside_until'])}. {row['note']}")
-        else:
-            remarks.append(f"To set it aside: dilog ack {row['finding_id']} --until 7d")
-        sentence += [tag("div", remark, css="note") for remark in remarks]
-    return [ui.badge(f"{sign} {row['kind']}".strip(), tone), tag("div", *sentence, css="finding")]
-
-
-def _evidence(finding: Row) -> str:
-    if finding["run_id"]:
-        return ui.run_url(finding)
-    if finding["job"] and finding["page"] in _SECTIONS:
-        return ui.job_url(finding, step=finding["step"]) + _SECTIONS[finding["page"]]
-    return ui.url(finding["page"], cause=finding["cause_id"])
-
-
-def headline(periods: pl.DataFrame) -> None:
+def _figures(periods: pl.DataFrame) -> None:
     """The figures of `History.headline()`, each against the period before."""
     now, before = (
         periods.row(0, named=True),
@@ -111,7 +66,7 @@ def headline(periods: pl.DataFrame) -> None:
     )
 
 
-def runs_of_period(row: Row) -> str:
+def _runs_of_period(row: Row) -> str:
     """A link to the runs that a bar counts."""
     return ui.url(
         "runs",

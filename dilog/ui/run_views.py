@@ -39,7 +39,7 @@ _LABELS = {
 }
 
 
-def studio_url(run: Row) -> str | None:
+def _studio_url(run: Row) -> str | None:
     """The page of a Data Factory pipeline run in ADF Studio."""
     resource = (run["attributes"] or {}).get("resource") or ""
     if run["system"] != "adf" or "/factories/" not in resource:
@@ -48,7 +48,7 @@ def studio_url(run: Row) -> str | None:
 
 
 def _studio_link(run: Row) -> list[Part]:
-    href = studio_url(run)
+    href = _studio_url(run)
     return [" · ", tag("a", "Open in ADF Studio ↗", href=href, target="_blank")] if href else []
 
 
@@ -122,7 +122,7 @@ def _cause_link(history: History, run: Row) -> None:
     for cause in own["cause_id"].head(1):
         if (count := (failures["cause_id"] == cause).sum()) > 1:
             every = ui.url("failures", cause=cause, **whole_history())
-            ui.note(ui.link(f"All {count:,} failures with this cause", every))
+            ui.note(ui.link(f"See the {count:,} failures with this cause", every))
 
 
 def details(run: pl.DataFrame) -> None:
@@ -169,9 +169,7 @@ def logs(history: History, run: pl.DataFrame) -> None:
         ui.note("It has none: its format has no log lines, or they were purged.")
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        words = ui.text_input(
-            "Search the lines", "q", placeholder="Search the lines", label_visibility="collapsed"
-        )
+        words = ui.search_box("Search the lines", label_visibility="collapsed")
         is_narrowed = ui.toggle("Only errors and warnings", "errors")
     lines = Filters(search=words).apply(lines.lazy()).collect()
     lines = lines.filter(pl.col("level").is_in(list(_LEVELS))) if is_narrowed else lines

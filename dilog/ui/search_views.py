@@ -7,7 +7,6 @@ import polars as pl
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis import facets as faceted
 from dilog.history import History
 from dilog.model.display import workspace_text
 from dilog.model.errors import DilogError
@@ -16,17 +15,14 @@ from dilog.model.words import label
 from dilog.ui.links import CARRIED, params
 from dilog.ui.text import Html, tag
 
-_WANTED = ("status", "system", "workspace", "job", "kind", "trigger", "failed_step")
-FACETS = [name for name in _WANTED if name in faceted.FACETS]
+FACETS = ("status", "system", "workspace", "job", "kind", "trigger", "failed_step")
 _VALUES_SHOWN, _VALUES_UNFOLDED = 5, 100
 
 
 def controls(history: History) -> tuple[History, bool]:
     """The history as the search narrows it, and whether to list steps too."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        words = ui.text_input(
-            "Search", "q", placeholder="A name, id, table or error", icon=":material/search:"
-        )
+        words = ui.search_box("A name, id, table or error")
         shortest = ui.text_input("At least", "min", placeholder="90s", width=90)
         longest = ui.text_input("At most", "max", placeholder="2h", width=90)
         steps = ui.toggle("Include steps", "steps")

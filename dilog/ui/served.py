@@ -1,12 +1,13 @@
 """What the server shows: one history in memory, which all visitors share."""
 
+import gc
 import json
 import os
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, datetime
-from functools import cached_property
-from threading import Lock
+from datetime import UTC, datetime, timedelta
+from threading import Lock, Thread
 from typing import Any, Self
 
 import polars as pl
@@ -19,8 +20,12 @@ from dilog.model.errors import DilogError
 from dilog.model.schema import FILES, LINES, PROBLEMS, RUNS
 from dilog.model.words import counted
 from dilog.reading import Progress
+from dilog.resident import Resident
 from dilog.settings import Settings
 from dilog.store.manifest import Manifest
+
+PATIENCE_S = 1.0
+"""How long a click waits for a changed store to be analysed, before it gets the history before."""
 
 _LAUNCH = "DILOG_UI_LAUNCH"
 
@@ -46,8 +51,15 @@ class Launch:
 
 
 def prepared(history: History) -> History:
-    """A history for many questions. It opens on its newest record, however old that is."""
-    return history.at("latest").in_memory()
+    """A history for many questions. It opens on its newest record, however old that is.
+
+    A record with a wrong date, far in the future, would leave all others out of the period.
+    """
+    view, time = history.at("latest"), pl.max_horizontal("last_seen_at", "ended_at", "started_at")
+    if view.now > (tomorrow := datetime.now(UTC) + timedelta(days=1)):
+        newest = view.tables.runs.select(time.filter(time <= tomorrow).max()).collect().item()
+        view.now = newest or view.now
+    return view.in_memory()
 
 
 class Served:
@@ -57,59 +69,91 @@ class Served:
         self.launch = launch
         self.settings = Settings.load(launch.settings)
         self.shows_store = not (launch.sources or launch.demo)
-        self.read_at = datetime.now(UTC)
-        self._history: History | None = None
-        self._revision: object = None
-        self._lock = Lock()
-
-    @cached_property
-    def store(self) -> "dilog.Store":
+        self.store = dilog.Store(launch.store, settings=self.settings)
         """The store that is shown, and that uploads are saved to."""
-        return dilog.Store(self.launch.store, settings=self.settings)
 
-    def _revision_now(self) -> object:
-        """Changes when there is something new to show."""
-        if not self.shows_store:
-            return self.read_at
-        return self.store.revision() if self.store.exists() else None
+        self._resident = Resident(self.store)
+        self._read_at = datetime.now(UTC)
+        self._history: History | None = None
+        self._revision: int | None = None
+        self._lock = Lock()
+        self._analysis = Thread()
 
-    def is_current(self) -> bool:
-        """Whether `history` can answer without reading."""
-        return self._history is not None and self._revision == self._revision_now()
+    def _revision_now(self) -> int | None:
+        return self.store.revision() if self.shows_store and self.store.exists() else None
+
+    def is_read(self) -> bool:
+        """Whether there is a history to show yet."""
+        return self._history is not None
+
+    def is_analysing(self) -> bool:
+        """Whether the newest history's findings are still being worked out."""
+        return self._analysis.is_alive()
 
     def checked_at(self) -> datetime | None:
         """When the logs were last looked at, by a load into the store or by this server."""
         if not self.shows_store:
-            return self.read_at
+            return self._read_at
         checked = Manifest.read(self.store.path).checked_at if self.store.exists() else None
         return datetime.fromisoformat(checked) if checked else None
 
     def history(self, progress: Progress | None = None) -> History:
-        """The newest history. While one visitor reads it, the others keep the one before."""
-        if not self.is_current() and self._lock.acquire(blocking=self._history is None):
+        """The history to show. The first shows at once, and a later one when it is analysed."""
+        is_first = self._history is None
+        if not self.is_analysing() and self._lock.acquire(blocking=is_first):
             try:
-                if not self.is_current():
-                    self._replace(progress)
+                if is_new := self._is_behind() and not self.is_analysing():
+                    self._start_on_newest(progress)
             finally:
                 self._lock.release()
+            if is_new and not is_first:
+                self._analysis.join(PATIENCE_S)
         assert self._history is not None
         return self._history
 
-    def _replace(self, progress: Progress | None) -> None:
-        revision, history = self._revision_now(), prepared(self._read(progress))
-        history.store = self.settings.store_path(self.launch.store)
-        if history.extent().runs and self._history is not None:
-            # It takes every analysis, for which the other visitors should not have to wait.
-            with suppress(DilogError):  # the Overview says what is wrong with the settings
-                history.check()
-        self._history, self._revision = history, revision
+    def newest(self, progress: Progress | None = None) -> History:
+        """Read the history again and analyse it, however long that takes."""
+        with self._lock:
+            self._await_analysis()
+            self._start_on_newest(progress)
+            self._await_analysis()
+        assert self._history is not None
+        return self._history
 
     def refresh(self, progress: Progress | None = None) -> str:
         """Load what is new in the store's sources, or read the SOURCEs again. Says how it went."""
-        if self.shows_store:
-            return str(self.store.load(progress=progress))
-        self.read_at = datetime.now(UTC)
-        return f"Read {counted(self.history(progress).extent().runs, 'run')}."
+        if not self.shows_store:
+            return f"Read {counted(self.newest(progress).extent().runs, 'run')}."
+        report = self.store.load(progress=progress)
+        if self.is_analysing() or self._is_behind():
+            self.newest()
+        return str(report)
+
+    def _await_analysis(self) -> None:
+        if self.is_analysing():
+            self._analysis.join()
+
+    def _is_behind(self) -> bool:
+        return self._history is None or self._revision != self._revision_now()
+
+    def _start_on_newest(self, progress: Progress | None) -> None:
+        revision, history = self._revision_now(), prepared(self._read(progress))
+        history.store = self.store.path
+        has_runs = history.extent().runs > 0
+        if self._history is None or not self._history.extent().runs:
+            self._history = history
+
+        def analyse() -> None:
+            try:
+                with suppress(DilogError):  # the Overview says what is wrong with the settings
+                    if has_runs:
+                        history.check()  # it takes every analysis
+            finally:
+                self._history = history
+
+        self._revision, self._read_at = revision, datetime.now(UTC)
+        self._analysis = Thread(target=analyse)
+        self._analysis.start()
 
     def _read(self, progress: Progress | None) -> History:
         if self.launch.demo:
@@ -122,7 +166,7 @@ class Served:
                 progress=progress,
                 **self.launch.reading,
             )
-        return self.store.history() if self.store.exists() else _nothing(self.settings)
+        return self._resident.history() if self.store.exists() else _nothing(self.settings)
 
 
 def _nothing(settings: Settings) -> History:
@@ -140,3 +184,17 @@ def served() -> Served:
 def sample() -> Served:
     """The demo, for a visitor who has no logs of their own yet."""
     return Served(Launch(demo=True))
+
+
+@asynccontextmanager
+async def reading_ahead(_: st.App) -> AsyncIterator[None]:
+    """The server's lifespan: it reads the store or the demo while the browser is still starting."""
+
+    def read() -> None:
+        with suppress(DilogError, OSError):  # the first page tries again, and says what is wrong
+            if not served().launch.sources:  # those are read with a progress bar
+                served().history()
+
+    gc.freeze()  # Streamlit looks for garbage after each page: 50 ms among the modules' objects
+    Thread(target=read).start()
+    yield

@@ -23,8 +23,8 @@ from dilog.ui.freshness import ago
 from dilog.ui.links import param, url
 from dilog.ui.plots import Figure, figures
 from dilog.ui.served import served
-from dilog.ui.tables import table
-from dilog.ui.text import Tone, badge, code, heading, lead, link, note
+from dilog.ui.tables import badges, table
+from dilog.ui.text import Tone, code, heading, lead, link, note
 
 _OPTIONS = ["--day-order", "--decimal", "--timezone", "--duration-unit"]
 _TITLES = {f.name: f.title for f in FORMATS} | {f.name: f.title for f in TABLE_FORMATS}
@@ -122,6 +122,8 @@ def _save() -> None:
     visit, shared = visitor.visit(), served()
     with visitor.progress_bar("Saving") as progress:
         report = shared.store.load(*visit.sources.values(), progress=progress)
+        if shared.shows_store:
+            shared.newest()
     visit.news = f"Saved to the store. {report}"
     if shared.shows_store:
         visit.wants_sample = False
@@ -136,19 +138,18 @@ def recognised(history: History) -> None:
     files = history.files()
     if files.is_empty():
         return
-    titles = pl.col("format").replace(_TITLES)
-    formats = contents.formats(files).with_columns(titles)
+    files = files.with_columns(pl.col("format").replace(_TITLES))
     heading("What was read")
     lead(
         text.strong(counted(sum(files["records"]), "record")),
         f" from {counted(files['file'].n_unique(), 'file')}.",
     )
-    table(formats, key="formats", labels={"kind": "Kind of record"})
+    table(contents.formats(files), key="formats", labels={"kind": "Kind of record"})
     labels = {"level": "They hold", "count": "Recorded", "unrecorded": "Known only by their steps"}
     table(contents.levels(history.table).collect(), key="contents", labels=labels)
     with st.expander("File by file", expanded=bool(param("files_page") or param("files_sort"))):
         table(
-            files.with_columns(titles),
+            files,
             key="files",
             labels={"kind": "Kind of record"},
             page_size=15,
@@ -171,10 +172,7 @@ def problems(history: History) -> None:
         found,
         ["severity", "file", "line", "reason"],
         key="problems",
-        cells={
-            "severity": lambda row: badge(row["severity"], _SEVERITIES[row["severity"]]),
-            "reason": lambda row: row["reason"],
-        },
+        cells={**badges("severity", _SEVERITIES), "reason": lambda row: row["reason"]},
         download="problems",
     )
 

@@ -10,10 +10,11 @@ import streamlit as st
 from dilog.analysis.paging import Page, is_sortable, ordered, page_of
 from dilog.exports import exported
 from dilog.model.display import readable
+from dilog.model.moments import zone
 from dilog.model.words import label
 from dilog.ui.filters import timezone
 from dilog.ui.links import Links, Row, here, param
-from dilog.ui.text import Html, Part, breakable, link, note, show, status, tag
+from dilog.ui.text import Html, Part, Tone, badge, breakable, link, note, show, status, tag
 
 Frame = pl.DataFrame | pl.LazyFrame
 Linker = Callable[[Row], str | None]
@@ -90,6 +91,11 @@ def table(
         downloads(ordered(rows.lazy(), layout.sort(schema)), download)
 
 
+def badges(column: str, tones: Mapping[str, Tone]) -> dict[str, Cell]:
+    """The `cells` of a table that show the words of a column as badges, grey if not in `tones`."""
+    return {column: lambda row: row[column] and badge(row[column], tones.get(row[column], "quiet"))}
+
+
 def downloads(rows: Frame, name: str) -> None:
     """Offer all rows as a file, which is made only when asked for."""
 
@@ -132,6 +138,8 @@ def show_page(page: Page, layout: Layout) -> None:
             content = status(text)
         elif name.endswith("run_id") and len(text) > _SHORT:
             content = text[:8]
+        elif name == "started_at" and not text and (seen := _time_seen(row)):
+            content = text = seen
         if text and name in linkers:
             content = link(content, linkers[name](row))
         hint = text[:_LONGEST_CELL] if len(text) > _SHORT else None
@@ -148,6 +156,12 @@ def show_page(page: Page, layout: Layout) -> None:
     head = tag("tr", *(_heading(name, rows.schema, layout, styles[name]) for name in names))
     grid = tag("table", tag("thead", head), tag("tbody", *body))
     show(tag("div", grid, css="table"), _pager(page, layout.parameter("page")))
+
+
+def _time_seen(row: Row) -> str | None:
+    """In place of a start that the log does not give."""
+    time = row.get("ended_at") or row.get("last_seen_at")
+    return time and f"by {time.astimezone(zone(timezone())):%Y-%m-%d %H:%M}"
 
 
 def _style(values: pl.Series, texts: pl.Series) -> str | None:

@@ -63,12 +63,17 @@ def catch_up() -> History:
     state = visit()
     if state.private is not None:
         state.shown = state.private
-    elif state.shared.is_current():
+    elif state.shared.is_read():
         state.shown = state.shared.history()
     else:
         with progress_bar("Reading the logs") as progress:
             state.shown = state.shared.history(progress)
     return state.shown
+
+
+def is_analysing() -> bool:
+    """Whether the findings of this visitor's history may still be a while."""
+    return visit().private is None and visit().shared.is_analysing()
 
 
 def history() -> History:

@@ -89,6 +89,11 @@ def text_input(label: str, name: str, **layout: Any) -> str | None:
     return param(name)
 
 
+def search_box(placeholder: str, **layout: Any) -> str | None:
+    """The page's search words, which the URL keeps as `q`."""
+    return text_input("Search", "q", placeholder=placeholder, icon=":material/search:", **layout)
+
+
 def time_input(label: str, name: str, time: datetime, timezone: str) -> None:
     """A date and time, typed in `timezone`. The URL gets it with its offset."""
 

@@ -214,4 +214,12 @@ def test_each_chart_of_runs_is_valid_and_draws_the_wall_clock_of_its_zone(sample
         charts.durations(runs, zone),
     ]
     assert all(chart.to_dict()["datasets"] for chart in drawn)
-    assert drawn[-1].layer[1].data["from_at"].max() == runs["started_at"][0] + timedelta(hours=9)
+    assert drawn[-1].layer[-1].data["from_at"].max() == runs["started_at"][0] + timedelta(hours=9)
+
+
+@pytest.mark.parametrize(
+    "filters", [{"search": "k" * 1001}, {"search": "\udce9"}, {"job": "\udce9"}]
+)
+def test_text_that_cannot_be_searched_for_is_refused_in_words(sample, filters):
+    with pytest.raises(DilogError, match="search"):
+        sample.filter(**filters)

@@ -5,8 +5,10 @@ import json
 import socket
 
 import pytest
+from pydantic import TypeAdapter, ValidationError
 
-from tests.service.messages import execution
+from dilog.service.messages import ExecutionMessage, Listed
+from tests.service.messages import execution, log
 from tests.service.server import answer, client_of, fault
 from tests.support import cli
 
@@ -79,3 +81,34 @@ def test_a_body_must_be_json_of_limited_size_also_when_unpacked():
     assert fault(post(b"{}", {"Content-Type": "text/plain"})) == (415, "Content-Type")
     assert fault(post(b"{}", JSON | {"Content-Encoding": "br"})) == (415, "Content-Encoding")
     assert fault(api.get("/nowhere")) == (404, None)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "status", "words"),
+    [
+        ("/executions", b"[" + b"{}," * 30_000 + b"{}]", 413, "more than 50,000 values"),
+        ("/executions", b'["\\\\",' + b"0," * 60_000 + b"0]", 413, "more than 50,000 values"),
+        ("/executions", b"[" * 501 + b"]" * 501, 400, "nested more than 500 deep"),
+        ("/executions", b"[" * 70_000, 400, "nested more than 500 deep"),
+        ("/executions", "[]".encode("utf-16"), 400, "UTF-8"),
+        ("/executions", b'"\xe9"', 400, "not JSON"),
+        ("/executions", b"9" * 5000, 400, "5000 digits"),
+        ("/executions/search", b" " * 200_001, 413, "larger than 200.0 KB"),
+    ],
+    ids=lambda value: value[:12] if isinstance(value, bytes) else None,
+)
+def test_a_small_body_that_would_be_costly_to_parse_is_refused(path, body, status, words):
+    refused = client_of(max_body=1_000_000).post(path, content=gzip.compress(body), headers=GZIP)
+    assert fault(refused) == (status, "body")
+    assert words in refused.json()["error"]
+
+
+def test_brackets_and_commas_in_a_text_count_for_nothing():
+    line = log("a", 0, '\\"[{,' * 60_000)
+    assert answer(client_of(max_body=1_000_000).post("/execution-logs", json=line))["stored"] == 1
+
+
+def test_only_the_first_fault_of_a_list_is_worked_out():
+    with pytest.raises(ValidationError) as faults:
+        TypeAdapter(Listed[ExecutionMessage]).validate_python([execution("a", stats=[0] * 9)] * 9)
+    assert faults.value.error_count() == 1

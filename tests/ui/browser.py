@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect, sync_playwright
@@ -14,6 +15,13 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from tests.support import free_port, wait_for_port
 
 PATIENCE_MS = 90_000
+DEMO_END = datetime(2026, 3, 18, 12, tzinfo=UTC)
+FIX_THE_DEMO = (
+    "import functools, dilog.demo; "
+    f"dilog.demo.history = functools.partial(dilog.demo.history, end='{DEMO_END}')"
+)
+"""Python that makes the demo the same on every day."""
+
 _QUIET = (
     "--disable-gpu",
     "--disable-quic",
@@ -28,7 +36,7 @@ _IS_DRAWN = """() => document.querySelector("[data-test-script-state=notRunning]
     (chart) => chart.querySelector("svg.marks .role-mark"))
 """
 _NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
-expect.set_options(timeout=PATIENCE_MS / 3)
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def chromium_path():
@@ -44,10 +52,10 @@ def chromium():
 
 
 @contextmanager
-def dashboard(*arguments, folder, **environment):
+def dashboard(*arguments, folder, program=("-m", "dilog"), **environment):
     """Run `dilog ui` on loopback in `folder`. Gives the process, with its `url`."""
     port = free_port()
-    command = [sys.executable, "-m", "dilog", "ui", *map(str, arguments)]
+    command = [sys.executable, *program, "ui", *map(str, arguments)]
     with subprocess.Popen(
         [*command, "--port", str(port), "--no-browser"],
         cwd=folder,

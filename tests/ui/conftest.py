@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support import missing
-from tests.ui.browser import Visitor, chromium, chromium_path, dashboard
+from tests.ui.browser import FIX_THE_DEMO, Visitor, chromium, chromium_path, dashboard
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,8 @@ def browser():
 
 @pytest.fixture(scope="session")
 def demo_url(tmp_path_factory):
-    with dashboard("--demo", folder=tmp_path_factory.mktemp("demo")) as server:
+    program = ("-c", f"{FIX_THE_DEMO}; import dilog.__main__")
+    with dashboard("--demo", folder=tmp_path_factory.mktemp("demo"), program=program) as server:
         yield server.url
 
 

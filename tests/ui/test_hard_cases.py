@@ -14,11 +14,7 @@ from tests.ui.browser import dashboard
 OUTSIDE = "http://localhost:9"
 HOSTILE = f"=*a* `b` $c$ (.*[ '\"\\ :red[d] ![e]({OUTSIDE}) <img src={OUTSIDE}><b>f</b> {{{{g}}}}"
 JOB, STEP, ERROR = (f"{HOSTILE} {what}" for what in ("job", "step", "error"))
-MENU = [
-    "Jobs" if name == "job" else name.capitalize()
-    for name, p in PAGES.items()
-    if p.section is not None
-]
+MENU = [name.capitalize() for name, place in PAGES.items() if place.section is not None]
 RAW_NAME = re.compile(r"\b[a-z]+(?:_[a-z]+)*_(?:s|at|id|pct|rate)\b|\b(?:None|nan|null)\b")
 
 
@@ -40,15 +36,19 @@ def hostile_logs(tmp_path_factory):
     return adf_logs.write(tmp_path_factory.mktemp("hostile") / "![a](b) `c` $d$ &amp;.json", *runs)
 
 
+@pytest.fixture(scope="module")
+def hostile_url(hostile_logs):
+    with dashboard(hostile_logs, folder=hostile_logs.parent) as server:
+        yield server.url
+
+
 def assert_tidy(visitor):
     assert not RAW_NAME.findall(visitor.text), visitor.page.url
     assert visitor.main.evaluate("main => main.scrollWidth <= main.clientWidth"), visitor.page.url
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_a_direct_link_to_a_cold_server_shows_the_page_with_log_text_as_text(
-    name, visit, hostile_logs, tmp_path
-):
+def test_a_direct_link_shows_the_page_with_log_text_as_text(name, visit, hostile_logs, hostile_url):
     path = {
         "overview": "",
         "run": "run?" + urlencode({"id": f"run-{len(JOB)}-50-1"}),
@@ -58,23 +58,29 @@ def test_a_direct_link_to_a_cold_server_shows_the_page_with_log_text_as_text(
         "failures": "failures?view=each",
         "sources": "sources?files_page=1",
     }.get(name, name)
-    with dashboard(hostile_logs, folder=tmp_path) as server:
-        visitor = visit(server.url).open(path)
-        assert visitor.sidebar_menu.is_visible()
-        shown = visitor.main.text_content()
-        expected = {"sources": hostile_logs.name, "run": ERROR, "logs": ERROR, "timeline": JOB[:40]}
-        assert expected.get(name, JOB) in shown
-        assert not visitor.main.locator(f"img, b, em, .katex, a[href*='{OUTSIDE}']").count()
-        assert_tidy(visitor)
-        if name == "overview":
-            visitor.main.locator(".mark-text text", has_text="✕").last.hover()
-            expect(visitor.page.locator("#vg-tooltip-element")).to_contain_text(JOB)
-        if name == "runs":
-            with visitor.page.expect_download() as download:
-                visitor.main.get_by_role("button", name="CSV").click()
-            text = download.value.path().read_text(encoding="utf-8")
-            assert "\"'=*a*" in text
-            assert '"=*a*' not in text.replace('""=*a*', "")
+    visitor = visit(hostile_url).open(path)
+    assert visitor.sidebar_menu.is_visible()
+    shown = visitor.main.text_content()
+    expected = {"sources": hostile_logs.name, "run": ERROR, "logs": ERROR, "timeline": JOB[:40]}
+    assert expected.get(name, JOB) in shown
+    assert not visitor.main.locator(f"img, b, em, .katex, a[href*='{OUTSIDE}']").count()
+    assert_tidy(visitor)
+    if name == "overview":
+        visitor.main.locator(".mark-text text", has_text="✕").last.hover()
+        expect(visitor.page.locator("#vg-tooltip-element")).to_contain_text(JOB)
+    if name == "runs":
+        with visitor.page.expect_download() as download:
+            visitor.main.get_by_role("button", name="CSV").click()
+        text = download.value.path().read_text(encoding="utf-8")
+        assert "\"'=*a*" in text
+        assert '"=*a*' not in text.replace('""=*a*', "")
+
+
+@pytest.mark.parametrize("path", ["jobs", "run?" + urlencode({"id": f"run-{len(JOB)}-50"})])
+def test_the_first_visit_to_a_cold_server_may_be_a_direct_link(path, serve, visit, hostile_logs):
+    visitor = visit(serve(hostile_logs)).open(path)
+    assert visitor.sidebar_menu.is_visible()
+    assert JOB in visitor.main.text_content()
 
 
 def test_one_run_with_a_long_name_and_no_measures_looks_deliberate(demo, tmp_path):

@@ -1,11 +1,13 @@
 """Getting runs in: first use, dropped files, and the store behind a running server."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 import dilog
+from dilog.ui.freshness import ago
 from tests.support import SAMPLES, needs_samples
 from tests.ui import adf_logs
 
@@ -24,6 +26,11 @@ def test_a_real_capture_dropped_on_the_page_gives_the_expected_counts(demo, name
     expected = json.loads((SAMPLES / "expected.json").read_text())[name]
     demo.open("sources").drop(SAMPLES / name)
     assert f"{expected['records']} records from 1 file" in demo.text
+    triggers = demo.main.locator("table").first.locator("tr", has_text="trigger record")
+    assert (
+        sum(map(int, triggers.locator("td:last-child").all_inner_texts()))
+        == expected["trigger_runs"]
+    )
     runs, steps = holdings(demo).values()
     assert runs == {
         "Recorded": expected["pipeline_runs"],
@@ -78,7 +85,7 @@ def test_from_first_use_to_a_store_that_keeps_itself_current(serve, visit, tmp_p
     visitor.menu("Sources").click(visitor.main.get_by_role("button", name="Save to the store"))
     colleague = visit(url).open("runs")
     assert "uploaded" in colleague.text
-    assert "Store loaded just now" in colleague.page.get_by_test_id("stSidebar").inner_text()
+    assert "Store loaded" in colleague.page.get_by_test_id("stSidebar").inner_text()
 
     adf_logs.write(tmp_path / "logs" / "1.json", adf_logs.run("loaded-elsewhere"))
     dilog.Store().load(tmp_path / "logs")
@@ -89,10 +96,16 @@ def test_from_first_use_to_a_store_that_keeps_itself_current(serve, visit, tmp_p
     expect(colleague.main.locator("table")).to_contain_text("refreshed")
 
 
+@pytest.mark.parametrize(("minutes", "words"), [(0, "just now"), (5, "5m ago"), (90, "1h 30m ago")])
+def test_the_age_of_a_load_is_told_to_the_minute(minutes, words):
+    assert ago(datetime.now(UTC) - timedelta(minutes=minutes)) == words
+
+
 def test_a_typed_folder_is_read_and_a_wrong_one_is_explained(demo, tmp_path):
     adf_logs.write(tmp_path / "logs" / "1.json", adf_logs.run("typed"))
     field = demo.open("sources").main.get_by_role("textbox", name="Or read a folder")
     for folder, outcome in (("nowhere", "nowhere"), ("logs", "See their 1 run")):
         field.fill(str(tmp_path / folder))
-        field.press("Enter")
+        with demo.redrawing():
+            field.press("Enter")
         expect(demo.main.locator(".notice, .lead").first).to_contain_text(outcome)

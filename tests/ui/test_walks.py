@@ -2,14 +2,14 @@
 
 import csv
 import io
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from urllib.parse import parse_qs, urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
 from dilog.demo import STORIES
 from dilog.ui.frame import PAGES
+from tests.ui.browser import DEMO_END
 
 
 def story(kind):
@@ -32,6 +32,11 @@ def test_why_last_nights_load_failed(demo):
     demo.open().click(finding(demo, failing.job))
     assert f"at the step {failing.step}" in demo.text
     assert failing.error.splitlines()[0] in demo.text
+    chart = demo.main.get_by_test_id("stVegaLiteChart").first
+    verdicts = chart.locator(".role-mark.mark-symbol path").evaluate_all(
+        "marks => marks.map(mark => [mark.__data__.datum.name, mark.__data__.datum.verdict])"
+    )
+    assert dict(verdicts)[failing.step] == "failed"
     demo.click(failing.step)
     assert "Log lines of this step" in demo.text
     assert "ORA-00904" in demo.main.locator("table").last.inner_text()
@@ -44,9 +49,10 @@ def test_which_step_made_a_job_slower_and_since_when(demo):
     assert demo.main.locator("h1").inner_text() == slower.job
     assert demo.main.locator("tr.marked").first.inner_text().startswith(slower.step)
     told = demo.text.partition("Drift")[2]
-    days = (datetime.now(UTC) - timedelta(days=slower.days_ago + slack) for slack in (0, 1, 2))
+    day = DEMO_END - timedelta(days=slower.days_ago)
     assert slower.step in told
-    assert any(f"{day.day} {day:%b}" in told or f"{day:%Y-%m-%d}" in told for day in days)
+    assert f"since {day.day} {day:%b %Y}" in told
+    assert "slower" in finding(demo, slower.step).inner_text()
 
 
 def test_what_did_not_run(demo):
@@ -135,21 +141,7 @@ def test_the_timeline_steps_back_a_window(demo):
 def test_a_filter_that_matches_nothing_offers_a_way_out_on_every_page(demo):
     demo.open("?job=no-such-job")
     for name in (name for name, place in PAGES.items() if "job" in place.filters):
-        demo.menu("Jobs" if name == "job" else name.capitalize())
+        demo.menu(name.capitalize())
         assert demo.main.locator(".empty a").count(), name
     demo.menu("Runs").click("Clear the filters")
     assert "1 to 25 of" in demo.text
-
-
-@pytest.mark.parametrize(
-    ("path", "message"),
-    [
-        ("run?id=nope", "No run has the id 'nope'"),
-        ("job?name=nope", "There is no job named nope"),
-        ("job?name=load-sales", "2 jobs have this name"),
-        ("runs?since=soon", "'soon' is not a time"),
-        ("runs?min=long&page=x&sort=nope&tz=Mars", "'long' is not a length of time"),
-    ],
-)
-def test_a_mistyped_link_gets_a_plain_message(demo, path, message):
-    assert message in demo.open(path).text

@@ -1,3 +1,6 @@
+"""Failures, Drift, Timeliness, Completeness and Consumption, on the demo."""
+
+
 def test_a_cause_leads_to_its_failures_and_on_to_the_failed_step(demo):
     demo.open("failures")
     assert "still failing" in demo.text
@@ -28,5 +31,34 @@ def test_each_view_shows_its_story(demo):
 def test_consumption_can_be_regrouped_from_the_address(demo):
     demo.open("consumption?by=system&measure=bytes_read&per=week&count=steps&tz=Asia/Tokyo")
     assert "By system" in demo.text
+    assert "Billed core hours" in demo.text
     assert "steps at once" in demo.text
     assert demo.main.get_by_test_id("stVegaLiteChart").count() == 3
+
+
+def test_the_drift_page_leads_from_the_list_to_the_cause(demo):
+    demo.open("drift").click("load-sales")
+    for words in ("slowed for the same data", "most of it in load-fact-sales", "BATCH_SIZE"):
+        assert words in demo.text
+
+
+def test_a_missed_night_leads_to_its_job_and_its_schedule(demo):
+    demo.open("timeliness")
+    assert "1 job missed a run in this period: load-exchange-rates" in demo.text
+    for view, text in {
+        "Tables": "stage.shipments",
+        "Deadlines and limits": "Nothing was broken",
+        "Late and missed": "missed",
+    }.items():
+        demo.click(demo.main.get_by_role("radio", name=view))
+        assert text in demo.text
+    demo.click("load-exchange-rates")
+    assert "daily at 04:15" in demo.text
+
+
+def test_completeness_names_the_missing_table_and_charts_the_chosen_asset(demo):
+    demo.open("completeness")
+    assert "missing: stage.shipments" in demo.text
+    assert "Loaded no rows" in demo.text
+    demo.click("extract-stock")
+    assert "load-inventory · extract-stock" in demo.text

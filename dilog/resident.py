@@ -1,0 +1,30 @@
+"""A store as a server holds it: the run table in memory, kept up from commit to commit."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from dilog.archive import Store
+from dilog.history import History
+from dilog.store.manifest import Manifest, Part
+from dilog.store.snapshot import RUN_TABLE, Snapshot
+
+
+class Resident:
+    """Parts never change, so only new ones are read, and successive histories share the rest."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._parts: dict[Part, pl.DataFrame] = {}
+
+    def history(self) -> History:
+        """What is stored now. One thread at a time may ask."""
+        stored = Snapshot(self._store.path, Manifest.read(self._store.path))
+        history, listed = self._store.history(), stored.manifest.parts["runs"]
+        if listed and stored.manifest.run_table == RUN_TABLE:
+            new = [part for part in listed if part not in self._parts]
+            read = pl.collect_all(stored.scan("runs", [part]) for part in new)
+            known = self._parts | dict(zip(new, read, strict=True))
+            self._parts = {part: known[part] for part in listed}
+            history.tables = replace(history.tables, runs=pl.concat(self._parts.values()).lazy())
+        return history

@@ -1,0 +1,57 @@
+"""The history that all visitors share, and how it follows its store or its SOURCEs."""
+
+from datetime import timedelta
+from threading import Event
+
+import pytest
+
+import dilog
+from dilog.ui import served
+from dilog.ui.served import Launch, Served
+from tests.support import T0
+from tests.ui import adf_logs
+
+
+def jobs(history):
+    return set(history.runs()["job"])
+
+
+def load(tmp_path, job):
+    dilog.Store().load(adf_logs.write(tmp_path / f"{job}.json", adf_logs.run(job)))
+
+
+def test_no_visitor_waits_for_a_slow_analysis(tmp_path, monkeypatch):
+    may_end = Event()
+    monkeypatch.setattr(dilog.History, "check", lambda _: may_end.wait(120))
+    monkeypatch.setattr(served, "PATIENCE_S", 0)
+    load(tmp_path, "a")
+    shared = Served(Launch())
+    assert jobs(shared.history()) == {"a"}
+    assert shared.is_analysing()
+    may_end.set()
+    shared.newest()
+
+    may_end.clear()
+    load(tmp_path, "bb")
+    assert jobs(shared.history()) == {"a"}
+    assert shared.is_analysing()
+    may_end.set()
+    shared.refresh()
+    assert jobs(shared.history()) == {"a", "bb"}
+
+
+def test_a_refresh_that_fails_leaves_what_was_read(tmp_path):
+    logs = adf_logs.write(tmp_path / "logs.json", adf_logs.run("a"))
+    shared = Served(Launch([str(logs)]))
+    assert shared.refresh() == "Read 1 run."
+    logs.unlink()
+    with pytest.raises(dilog.DilogError):
+        shared.refresh()
+    assert jobs(shared.history()) == {"a"}
+
+
+def test_a_record_dated_far_ahead_does_not_become_the_present(tmp_path):
+    logs = adf_logs.write(tmp_path / "logs.json", adf_logs.run("a"), adf_logs.run("a", 100_000))
+    history = served.prepared(dilog.scan(logs))
+    assert history.now == T0 + timedelta(seconds=60)
+    assert history.runs().height == 2
