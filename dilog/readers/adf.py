@@ -9,13 +9,13 @@ import polars.selectors as cs
 from dilog.model.items import named_value, stable
 from dilog.model.schema import total
 from dilog.model.status import Status
-from dilog.readers.repeats import per_value
 from dilog.readers.values import (
     checked,
     count,
     filled,
     instant,
     number,
+    per_value,
     status,
     text_map,
     texts,
@@ -127,7 +127,7 @@ def activity_runs(records: pl.DataFrame) -> Read:
         parent_run_id=pipeline_run,
         kind=pl.col("type").replace(KINDS),
         is_container=pl.col("type").is_in(CONTAINERS),
-        attempt=count(pl.col("retries")) + 1,
+        attempt=count(pl.col("retries")).clip(upper_bound=2**31) + 1,
         error_code=filled(error["errorCode"]),
         error_message=pl.coalesce(
             filled(error["message"]), _output["errors"].list.first().struct["Message"]
@@ -172,7 +172,7 @@ def all_runs(pipelines: pl.DataFrame, activities: pl.DataFrame, triggers: pl.Dat
 
 def _pipelines_named(records: pl.DataFrame, run_id: pl.Expr, name: str) -> pl.DataFrame:
     """The pipeline runs above these records, whose own records may be missing."""
-    facts = records.select("file", "is_debug", run_id=run_id, name=name)
+    facts = records.select("file", "is_debug", run_id=run_id, name=filled(pl.col(name)))
     return _mentions(facts).with_columns(kind=pl.lit("pipeline"), is_job=True)
 
 
@@ -208,7 +208,9 @@ def _of_factory(group: int) -> pl.Expr:
 
 def _shared() -> list[pl.Expr]:
     return [
-        pl.col("file", "run_id", "name", "observed_at", "is_debug"),
+        pl.col("file", "run_id", "is_debug"),
+        filled(pl.col("name")),
+        unless_placeholder(pl.col("observed_at")).alias("observed_at"),
         _of_factory(2).alias("workspace"),
         status(pl.col("status"), STATUSES),
         pl.col("status").alias("source_status"),

@@ -5,8 +5,7 @@ import polars as pl
 from dilog.model.schema import TEXT_MAP
 from dilog.readers import adf
 from dilog.readers.format import Context, Format, Parsed, Record
-from dilog.readers.repeats import per_value
-from dilog.readers.values import filled, instant, texts
+from dilog.readers.values import filled, instant, per_value, texts, unless_placeholder
 
 _PROPERTIES = pl.Struct(
     {
@@ -44,7 +43,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     category = pl.col("category")
     records = records.unnest("properties").with_columns(
         kind=category.replace_strict(_KINDS, default=None),
-        observed_at=instant(pl.col("time")),
+        observed_at=unless_placeholder(instant(pl.col("time"))),
         resource="resourceId",
         is_debug=category.str.starts_with("Sandbox"),
     )
@@ -108,7 +107,7 @@ FORMAT = Format(
     name="adf-diagnostics",
     title="Azure Data Factory diagnostic logs",
     system=adf.SYSTEM,
-    version=1,
+    version=2,
     recognises=_recognises,
     fields={
         **texts(

@@ -15,6 +15,7 @@ from dilog.readers.values import (
     status,
     text_map,
     texts,
+    unless_placeholder,
 )
 
 STATUSES = {
@@ -54,14 +55,15 @@ _each = pl.element()
 
 def _recognises(record: Record) -> bool:
     metadata = record.get("metadata")
-    return isinstance(metadata, dict) and _SIGNATURE in str(metadata.get("dbt_schema_version"))
+    version = metadata.get("dbt_schema_version") if isinstance(metadata, dict) else None
+    return isinstance(version, str) and _SIGNATURE in version
 
 
 def _read(records: pl.DataFrame, _: Context) -> Parsed:
     kinds = records.select("file", kind=pl.lit("invocation"))
     records = records.unnest("metadata", "args").with_columns(
         run_id=pl.coalesce(filled(pl.col("invocation_id")), "generated_at"),
-        observed_at=instant(pl.col("generated_at")),
+        observed_at=_time(pl.col("generated_at")),
     )
     records, rejected = checked(
         records,
@@ -71,6 +73,10 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         },
     )
     return Parsed([_invocations(records), _nodes(records)], kinds, problems=[rejected])
+
+
+def _time(text: pl.Expr) -> pl.Expr:
+    return unless_placeholder(instant(text))
 
 
 def _project(records: pl.DataFrame) -> pl.Series:
@@ -133,7 +139,7 @@ def _invocations(records: pl.DataFrame) -> pl.DataFrame:
         status=outcomes.list.max().fill_null(pl.lit("skipped", STATUS)),
         note=pl.when(is_empty).then(pl.lit("Nothing matched the selection.")),
         started_at=pl.coalesce(
-            instant(pl.col("invocation_started_at")),
+            _time(pl.col("invocation_started_at")),
             pl.col("observed_at")
             - pl.duration(microseconds=(elapsed * 1e6).round().cast(pl.Int64)),
         ),
@@ -168,7 +174,7 @@ def _nodes(records: pl.DataFrame) -> pl.DataFrame:
     billed = number(answer["bytes_billed"]) / 1e9
 
     def times(field: str) -> pl.Expr:
-        return pl.col("timing").list.eval(instant(_each.struct[field]))
+        return pl.col("timing").list.eval(_time(_each.struct[field]))
 
     return results.select(
         "file",
@@ -210,7 +216,7 @@ FORMAT = Format(
     name="dbt",
     title="dbt run results",
     system="dbt",
-    version=1,
+    version=2,
     recognises=_recognises,
     fields={
         "metadata": pl.Struct(_METADATA),

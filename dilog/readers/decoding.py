@@ -13,6 +13,11 @@ _BLOCK = 512
 # ConvertTo-Json writes what lies below its depth as `@{dataRead=20; dataWritten=20}`.
 _POWERSHELL = re.compile(r"(?:^@\{|; )(\w+)=([^;]*?)(?=; |\}$)")
 _text = pl.col("json")
+# Polars decodes all rows as one array, so `{},{}` gives two values and two halves give one.
+# It also turns half of a surrogate pair into a zero byte.
+_is_misread = ~(_text.str.starts_with("{") & _text.str.ends_with("}")) | _text.str.contains(
+    r"\\u[dD][89abAB]..(?:[^\\]|\\[^u])"
+)
 
 
 def decoded(records: pl.DataFrame, fields: Schema) -> pl.DataFrame:
@@ -34,8 +39,7 @@ def decoded(records: pl.DataFrame, fields: Schema) -> pl.DataFrame:
 
 
 def _strictly(texts: pl.Series, shape: pl.Struct) -> pl.Series | None:
-    # Polars decodes all rows as one array, so `{},{}` gives two values and two halves give one.
-    if not (texts.str.starts_with("{") & texts.str.ends_with("}")).all():
+    if texts.to_frame().select(_is_misread.any()).item():
         return None
     try:
         values = texts.str.json_decode(shape)
@@ -51,7 +55,7 @@ def _leniently(texts: pl.Series, shape: pl.Struct) -> pl.Series:
 
 def _likely_odd(shape: pl.Struct) -> pl.Expr:
     """Spots the usual misfits, so that they alone are converted one by one."""
-    odd = ~(_text.str.starts_with("{") & _text.str.ends_with("}"))
+    odd = _is_misread
     nested = dict(_nested_fields(shape))
     if maps := [name for name, dtype in nested.items() if dtype == pl.Map(pl.String, pl.String)]:
         odd |= _text.str.contains(rf'"(?:{"|".join(maps)})"\s*:\s*\{{[^}}]*:\s*[\[{{]')
@@ -71,14 +75,14 @@ def _nested_fields(shape: pl.Struct) -> Iterator[tuple[str, Any]]:
 def _conformed(texts: pl.Series, shape: pl.Struct) -> pl.Series:
     fit = _fitter(shape)
     values = (None if text is None else fit(parsed(text)) for text in texts)
-    return pl.Series([None if v is None else dumped(v).decode() for v in values], dtype=pl.String)
+    return pl.Series("json", [v if v is None else dumped(v).decode() for v in values], pl.String)
 
 
 def _fitter(dtype: Any) -> Callable[[Any], Any]:
     """A function that puts a parsed value in the declared shape."""
     if isinstance(dtype, pl.List):
-        fit = _fitter(dtype.inner)
-        return lambda value: None if (found := _elements(value)) is None else [*map(fit, found)]
+        fit, elements = _fitter(dtype.inner), _listed if dtype.inner == pl.String else _unquoted
+        return lambda value: None if (found := elements(value)) is None else [*map(fit, found)]
     if isinstance(dtype, pl.Map):
         fit = _fitter(dtype.value)
         return lambda value: _if_object(value, lambda o: {k: fit(v) for k, v in o.items()})
@@ -90,11 +94,14 @@ def _fitter(dtype: Any) -> Callable[[Any], Any]:
     return lambda value: dumped(value).decode() if isinstance(value, dict | list) else value
 
 
-def _elements(value: Any) -> list[Any] | None:
+def _listed(value: Any) -> list[Any] | None:
     """PowerShell writes a list of one as its element."""
-    if isinstance(value, str) and value.startswith("["):
-        value = parsed(value)
-    return value if isinstance(value, list) else None if value in (None, "") else [value]
+    return value if value is None or isinstance(value, list) else [value]
+
+
+def _unquoted(value: Any) -> list[Any] | None:
+    """A list of objects may be JSON inside a string."""
+    return _listed(parsed(value) if isinstance(value, str) and value[:1] in "[" else value)
 
 
 def _if_object(value: Any, fit: Callable[[dict[str, Any]], Any]) -> Any:

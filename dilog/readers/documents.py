@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
@@ -11,7 +12,16 @@ import numpy as np
 
 from dilog.readers import FORMATS, format_of
 from dilog.readers.format import Format
-from dilog.readers.syntax import Fault, Value, dumped, logged_values, parsed, values
+from dilog.readers.syntax import (
+    GIVEN_UP,
+    MAX_SCRAPS,
+    Fault,
+    Value,
+    dumped,
+    logged_values,
+    parsed,
+    values,
+)
 
 _ENVELOPES = frozenset(key for known in FORMATS for key in known.envelopes)
 _PAGE_TOKENS = ("continuationToken", "continuation_token", "ContinuationToken", "opc-next-page")
@@ -41,12 +51,13 @@ class Found:
 def find_records(content: bytes) -> Found:
     """Every known record in UTF-8 text. A syntax error costs the record it is in."""
     finder = _Finder(content)
-    for value in _logged_or_plain(content):
-        if isinstance(value, Fault):
-            problems = finder.found.faults if value.is_loss else finder.found.warnings
-            problems.append((value.line, value.reason))
-        else:
-            finder.search(value)
+    with suppress(_JunkError):
+        for value in _logged_or_plain(content):
+            if isinstance(value, Fault):
+                problems = finder.found.faults if value.is_loss else finder.found.warnings
+                problems.append((value.line, value.reason))
+            else:
+                finder.search(value)
     return finder.finish()
 
 
@@ -60,6 +71,10 @@ def _logged_or_plain(content: bytes) -> Iterator[Value | Fault]:
     return values(content)
 
 
+class _JunkError(Exception):
+    """The text holds too much that is no record."""
+
+
 class _Finder:
     """Parsed values have no position, but the n-th `{` of the text is the n-th of the values."""
 
@@ -67,6 +82,7 @@ class _Finder:
         self.found = Found()
         self._content = content
         self._braces, self._value = 0, Value(None, 0)
+        self._scraps = 0
         self._open_page: tuple[int, str] | None = None
 
     def search(self, value: Value) -> None:
@@ -98,7 +114,6 @@ class _Finder:
         elif depth > _DEEPEST_ENVELOPE:
             self._pass(value)
         elif isinstance(value, list):
-            self.found.is_empty_export |= not value
             self._visit_each(value, depth + 1)
         elif isinstance(value, dict) and (inside := _contents(value)):
             self._open(value, inside, depth)
@@ -108,9 +123,10 @@ class _Finder:
             self._pass(value)
 
     def _visit_each(self, elements: list[Any], depth: int) -> None:
-        """The elements are mostly of one format, which need not be looked for each time."""
-        known = format_of(elements[0]) if elements else None
-        if known and {*map(type, elements)} == {dict} and all(map(known.recognises, elements)):
+        if not elements:
+            self.found.is_empty_export = True
+            self._count_scrap()
+        elif known := _format_of_all(elements):
             self._take(known, elements)
         else:
             for element in elements:
@@ -141,7 +157,24 @@ class _Finder:
             self.found.others.append((self._line(), value))
         if not self._value.is_salvaged:
             self.found.foreign.append((self._line(), _FOREIGN))
+        if not isinstance(value, dict) or len(value) < 2:  # larger ones may be rows of a table
+            self._count_scrap()
         self._braces += dumped(value).count(b"{")
+
+    def _count_scrap(self) -> None:
+        self._scraps += 1
+        if self._scraps > MAX_SCRAPS:
+            found = self.found
+            has_content = found.records or any(len(other) > 1 for _, other in found.others)
+            (found.faults if has_content else found.foreign).append((self._line(), GIVEN_UP))
+            raise _JunkError
+
+
+def _format_of_all(elements: list[Any]) -> Format | None:
+    """The elements are mostly of one format, which need not be looked for each time."""
+    known = format_of(elements[0])
+    is_alike = known and {*map(type, elements)} == {dict} and all(map(known.recognises, elements))
+    return known if is_alike else None
 
 
 def _contents(envelope: dict[str, Any]) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         "file",
         run_id=pl.col("id").str.to_lowercase(),
         observed_at=pl.coalesce(end, start),
-        name=pl.col("itemId").str.to_lowercase(),  # the response has no name
+        name=filled(pl.col("itemId").str.to_lowercase()),  # the response has no name
         kind=pl.col("jobType").replace(_KINDS),
         is_job=True,
         status=status(pl.col("status"), adf.STATUSES),
@@ -65,7 +65,7 @@ FORMAT = Format(
     name="fabric-jobs",
     title="Microsoft Fabric job instances",
     system=adf.SYSTEM,
-    version=1,
+    version=2,
     recognises=_recognises,
     fields=_JOB.fields,
     claims=_JOB.column("itemId").is_not_null() & _JOB.column("jobType").is_not_null(),

@@ -9,16 +9,17 @@ import polars as pl
 from dilog.model.schema import total
 from dilog.model.status import STATUS, Status
 from dilog.readers.format import Context, Format, Parsed, Record
-from dilog.readers.repeats import per_value
 from dilog.readers.spellings import Spellings, snake
 from dilog.readers.values import (
     checked,
     count,
     filled,
     number,
+    per_value,
     status,
     text_map,
     texts,
+    unless_placeholder,
     with_times,
 )
 
@@ -86,6 +87,7 @@ def _read(records: pl.DataFrame, context: Context) -> Parsed:
     )
     times = ("createdAt", "finishedAt", "nextSchedule", "timestamp")
     records, unreadable = with_times(records, *times, zone=context.options.timezone)
+    records = records.with_columns(unless_placeholder(pl.col(name)) for name in times)
     executions = records.filter(~is_log).with_columns(
         *(pl.col(name).list.eval(_each.struct.with_fields(counts)) for name, counts in _COUNTS),
         started_at="createdAt",
@@ -127,7 +129,7 @@ def _executions(executions: pl.DataFrame) -> pl.DataFrame:
         # A "running" message need not carry a time, and still comes after "queued".
         exactness=pl.when(pl.col("status") == "queued").then(1).otherwise(2),
         workspace="organisation " + pl.col("organisationId"),
-        name="workflowId",
+        name=filled(pl.col("workflowId")),
         kind="workflowType",
         duration_s=number(pl.col("duration")),
         # The same records pass from block to block, so their figures must not be added up.
@@ -189,7 +191,7 @@ def _blocks(executions: pl.DataFrame) -> pl.DataFrame:
             "observed_at",
             run_id=_step_id("taskId", "blockId"),
             parent_run_id="run_id",
-            name="blockId",
+            name=filled(pl.col("blockId")),
             run_name="displayName",
             kind=pl.lit("block"),
             status=pl.lit("succeeded", STATUS),
@@ -214,7 +216,7 @@ def _failed(executions: pl.DataFrame) -> pl.DataFrame:
             "ended_at",
             run_id=_step_id("failedTaskId", "failedBlockId"),
             parent_run_id="run_id",
-            name="failedBlockId",
+            name=filled(pl.col("failedBlockId")),
             kind=pl.lit("block"),
             **_error(),
         )
@@ -226,7 +228,7 @@ FORMAT = Format(
     name="monitoring-engine",
     title="Monitoring Engine executions and logs",
     system=SYSTEM,
-    version=1,
+    version=2,
     recognises=_recognises,
     fields=_DOCUMENT.fields,
     claims=_DOCUMENT.column("executionId").is_not_null()

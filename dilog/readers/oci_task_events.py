@@ -10,7 +10,15 @@ import polars as pl
 from dilog.model.status import STATUS, is_finished
 from dilog.readers import oci_logs
 from dilog.readers.format import Context, Format, Parsed, Record
-from dilog.readers.values import checked, filled, instant, status, text_map, texts
+from dilog.readers.values import (
+    checked,
+    filled,
+    instant,
+    status,
+    text_map,
+    texts,
+    unless_placeholder,
+)
 
 TYPE_START = "com.oraclecloud.dataintegration."
 OVERRAN = "it ran longer than its expected duration"
@@ -30,7 +38,8 @@ def tells_of_a_run(event_type: str) -> bool:
 
 
 def _recognises(record: Record) -> bool:
-    return "data" in record and str(record.get("eventType")).startswith(TYPE_START)
+    event_type = record.get("eventType")
+    return "data" in record and isinstance(event_type, str) and event_type.startswith(TYPE_START)
 
 
 def _read(records: pl.DataFrame, _: Context) -> Parsed:
@@ -38,7 +47,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     is_about_a_run = pl.col("taskRunKey").is_not_null() | _type.str.contains("(?i)taskrun")
     records = records.with_columns(
         run_id=filled(pl.col("taskRunKey")),
-        observed_at=instant(pl.col("eventTime")),
+        observed_at=unless_placeholder(instant(pl.col("eventTime"))),
         event=pl.when(~is_about_a_run | _type.str.contains(_EDIT))
         .then(None)
         .when(_type.str.contains(_OVERRUN))
@@ -78,8 +87,8 @@ def _names(events: pl.DataFrame) -> pl.DataFrame:
         "file",
         "run_id",
         observed_at=pl.lit(None),
-        workspace="workspaceId",
-        name=pl.coalesce("taskName", "taskKey"),
+        workspace=filled(pl.col("workspaceId")),
+        name=pl.coalesce(filled(pl.col("taskName", "taskKey"))),
         attributes=text_map(application_key=pl.col("applicationKey")),
     )
 
@@ -88,7 +97,7 @@ FORMAT = Format(
     name="oci-task-events",
     title="OCI Data Integration task events",
     system=oci_logs.SYSTEM,
-    version=1,
+    version=2,
     recognises=_recognises,
     fields={
         **texts("eventType", "eventTime"),

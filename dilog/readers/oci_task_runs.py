@@ -17,6 +17,7 @@ from dilog.readers.values import (
     status,
     text_map,
     texts,
+    unless_placeholder,
     unreadable,
 )
 
@@ -67,7 +68,9 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
         epoch_ms(pl.col(field)).alias(time) for time, field in _TIMES.items()
     ).with_columns(
         run_id="key",
-        observed_at=pl.max_horizontal(*_TIMES, instant(_metadata["timeUpdated"])),
+        observed_at=pl.max_horizontal(
+            *_TIMES, unless_placeholder(instant(_metadata["timeUpdated"]))
+        ),
         parameters=_simple(pl.coalesce(pl.col("configProvider").struct["bindings"], "inputs")),
     )
     times = (  # an unfinished run may have 0 as its end
@@ -125,8 +128,8 @@ def _outcomes(records: pl.DataFrame) -> pl.DataFrame:
 def _stopgaps(records: pl.DataFrame) -> pl.DataFrame:
     """What the logs say better, where there are any: the API has no field for the task's name."""
     is_pipeline = pl.col("taskType").eq_missing("PIPELINE_TASK")
-    task = pl.when(~_is_in_application).then(_aggregator["name"])
-    run_name = pl.when(task.is_null()).then("name")
+    task = pl.when(~_is_in_application).then(filled(_aggregator["name"]))
+    run_name = pl.when(task.is_null()).then(filled(pl.col("name")))
     parent = pl.col("parameters").map.get("SYS.PARENT_TASK_RUN_KEY")
 
     def figure(name: str) -> pl.Expr:
@@ -140,13 +143,13 @@ def _stopgaps(records: pl.DataFrame) -> pl.DataFrame:
         "observed_at",
         "parameters",
         exactness=0,
-        workspace="workspaceId",
+        workspace=filled(pl.col("workspaceId")),
         parent_run_id=pl.when(parent != pl.col("run_id")).then(filled(parent)),
         name=pl.coalesce(task, oci_logs.task_name(run_name), stable(run_name)),
         task_key=pl.coalesce(
             "taskKey", pl.when(~_is_in_application).then(_metadata["aggregatorKey"])
         ),
-        attempt=count(pl.col("retryAttempt")) + 1,
+        attempt=count(pl.col("retryAttempt")).clip(upper_bound=2**31) + 1,
         rows_written=figure("recordsWritten"),
         bytes_read=figure("bytesProcessed"),
         outputs=_simple(pl.col("outputs")),
@@ -157,7 +160,7 @@ FORMAT = Format(
     name="oci-task-runs",
     title="OCI Data Integration task runs",
     system=oci_logs.SYSTEM,
-    version=1,
+    version=2,
     recognises=_recognises,
     fields=_RUN.fields,
     claims=pl.all_horizontal(pl.col("key", "status").is_not_null())

@@ -6,8 +6,17 @@ from dilog.model.items import stable
 from dilog.model.schema import TEXT_MAP
 from dilog.model.status import Status, is_finished
 from dilog.readers.format import Context, Format, Parsed, Record
-from dilog.readers.repeats import per_value
-from dilog.readers.values import checked, count, filled, instant, status, text_map, texts
+from dilog.readers.values import (
+    checked,
+    count,
+    filled,
+    instant,
+    per_value,
+    status,
+    text_map,
+    texts,
+    unless_placeholder,
+)
 
 STATUSES = {
     "start": Status.RUNNING,
@@ -61,14 +70,14 @@ def _read(records: pl.DataFrame, context: Context) -> Parsed:
     # Events about a dataset or a job as such have no run.
     has_run = pl.col("run").is_not_null()
     kinds = records.select("file", kind=pl.when(has_run).then(pl.lit("run event")))
-    word = pl.col("eventType")
+    word, time = pl.col("eventType"), instant(pl.col("eventTime"), context.options.timezone)
     events = (
         records.filter(has_run)
         .with_columns(word.str.to_uppercase())
         .with_columns(
             pl.col("run").struct["facets"].struct.unnest(),
             run_id=filled(pl.col("run").struct["runId"].str.to_lowercase()),
-            observed_at=instant(pl.col("eventTime"), context.options.timezone),
+            observed_at=unless_placeholder(time),
             status=pl.when(word != "OTHER").then(status(word, STATUSES)),
             source_status=pl.when(word != "OTHER").then(word),
         )
@@ -108,8 +117,7 @@ def _runs(events: pl.DataFrame) -> pl.DataFrame:
         "status",
         "source_status",
         parent_run_id=pl.when(_parent_id != pl.col("run_id")).then(_parent_id),
-        workspace=job["namespace"],
-        name=per_value(job["name"], stable),
+        **_identity(pl.col("job")),
         run_name=pl.coalesce(dag_run["run_id"], job["name"]),
         kind=job_type["jobType"].str.to_lowercase().replace(_KINDS),
         is_job=job_type["jobType"].is_in(["DAG", "APPLICATION"]),
@@ -137,6 +145,13 @@ def _runs(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _identity(job: pl.Expr) -> dict[str, pl.Expr]:
+    return {
+        "workspace": filled(job.struct["namespace"]),
+        "name": per_value(filled(job.struct["name"]), stable),
+    }
+
+
 def _names(datasets: str) -> pl.Expr:
     names = pl.col(datasets).list.eval(_each.struct["name"])
     several = pl.when(names.list.len() > 1).then(names)  # sorting a list of one is as slow as any
@@ -158,12 +173,12 @@ def _failed_assertions() -> pl.Expr:
 
 def _parents(events: pl.DataFrame) -> pl.DataFrame:
     """What events say of their parents, whose own events may be missing."""
-    job = pl.col("parent").struct["job"].struct
+    job = pl.col("parent").struct["job"]
     return (
-        events.select("file", run_id=_parent_id, workspace=job["namespace"], name=job["name"])
+        events.select("file", run_id=_parent_id, **_identity(job))
         .drop_nulls("run_id")
         .unique()
-        .with_columns(name=stable(pl.col("name")), observed_at=None, exactness=0, mention=True)
+        .with_columns(observed_at=None, exactness=0, mention=True)
     )
 
 
@@ -187,7 +202,7 @@ FORMAT = Format(
     name="openlineage",
     title="OpenLineage events",
     system="openlineage",
-    version=1,
+    version=2,
     recognises=_recognises,
     fields={
         **texts("eventType", "eventTime", "producer"),

@@ -4,18 +4,23 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, pairwise
 from typing import Any
 
 import orjson
+
+MAX_SCRAPS = 100_000
+"""How many broken values, or values that can be no record, are passed over in one text."""
+GIVEN_UP = "too much of the JSON is broken or no record, so the rest was not read"
 
 _STRICT, _LENIENT = json.JSONDecoder(), json.JSONDecoder(strict=False)
 _CONTENT = re.compile(r"[^\s,\ufeff\x00\x1a\x1e]")
 _OBJECT = re.compile(r"\{")
 _CLOSERS = re.compile(r"[\]}][\]}\s]*")
-_OPENER, _HUGE = re.compile(r"[\[{]"), re.compile(r"(?<!\d)\d{640}")
+_NEXT_BRACKET = re.compile(r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(.?)')
+_HUGE = re.compile(r"(?<!\d)\d{640}")
 _HALF_A_WORD = re.compile(r"[\w.+\\-]{0,12}\s*")
-_REMARK = re.compile(r"(?://|#|```)[^\n]*")
+_REMARK = re.compile(r"(?:(?://|#)[^\n]*\s*)++|```\w*")
 _LAST_COMMA = re.compile(r",\s*[\]}]")
 _MOST_REPAIRS = 32
 _WINDOW, _LONGEST_WRAPPED = 1 << 12, 1 << 24
@@ -80,14 +85,19 @@ def values(content: bytes) -> Iterator[Value | Fault]:
 
 def logged_values(text: str, opening: re.Pattern[str]) -> Iterator[Value | Fault]:
     """The objects that begin with `opening` among the other lines of a log."""
-    cursor, starts = _Cursor(text), [found.start() for found in opening.finditer(text)]
-    for start, stop in zip(starts, [*starts[1:], len(text)], strict=True):
+    cursor, bad = _Cursor(text), 0
+    starts = (found.start() for found in opening.finditer(text))
+    for start, stop in pairwise(chain(starts, [len(text)])):
         cursor.move(start)
+        if bad >= MAX_SCRAPS:
+            yield Fault(cursor.line, GIVEN_UP)
+            return
         # A terminal or an editor may have wrapped the line, even in the middle of a word.
         unwrapped = text[start : min(stop, start + _LONGEST_WRAPPED)]
         try:
             yield Value(_parsed(unwrapped.replace("\r", "").replace("\n", ""), 0)[0], cursor.braces)
         except _BrokenError as broken:
+            bad += 1
             yield Fault(cursor.line, broken.reason)
 
 
@@ -132,6 +142,10 @@ class _Damage:
     def __init__(self) -> None:
         self.is_open, self._ends, self._position, self._tries, self._line = False, -1, -1, 0, 0
 
+    @property
+    def has_happened(self) -> bool:
+        return self._position >= 0
+
     def passed(self, cursor: _Cursor) -> None:
         """A value that starts a line after the damage is no longer inside the broken one."""
         self.is_open &= not (cursor.position >= self._ends and cursor.starts_line)
@@ -139,15 +153,16 @@ class _Damage:
     def fault(self, cursor: _Cursor, broken: _BrokenError) -> Fault | None:
         """Take note of a broken value. Those that hold one fault report it once."""
         line, ends = _place(cursor, broken.position)
-        is_new = cursor.position >= self._ends and line != self._line
-        self._tries = self._tries + 1 if broken.position <= self._position else 0
+        is_deeper = broken.reason == _TOO_DEEP and cursor.position <= self._position
+        is_new = cursor.position >= self._ends and line != self._line and not is_deeper
+        self._tries = self._tries + 1 if is_deeper or broken.position <= self._position else 0
         self._position, self._ends = max(self._position, broken.position), max(self._ends, ends)
         self.is_open, self._line = True, line if is_new else self._line
         return Fault(line, broken.reason) if is_new else None
 
     def resume_at(self, cursor: _Cursor, broken: _BrokenError) -> int:
         """Just inside the broken value, unless that has been tried too often."""
-        if self._tries < _WRAPPERS_DEEP and broken.reason != _TOO_DEEP:
+        if self._tries < _WRAPPERS_DEEP:
             return cursor.position + 1
         last_line = cursor.text.rfind("\n{", cursor.position, broken.position) + 1
         return max(cursor.position + 1, last_line or broken.position)
@@ -155,15 +170,20 @@ class _Damage:
 
 def _successive(text: str) -> Iterator[Value | Fault]:
     cursor, damage, position, window = _Cursor(text), _Damage(), 0, _WINDOW
+    bad = 0
     while found := (_OBJECT if damage.is_open else _CONTENT).search(text, position):
         cursor.move(start := found.start())
+        if bad >= MAX_SCRAPS:
+            yield Fault(cursor.line, GIVEN_UP)
+            return
         damage.passed(cursor)
         if remark := _REMARK.match(text, start):
             position = remark.end()
             continue
         if stray := _CLOSERS.match(text, start):
-            position = stray.end()
-            yield Fault(cursor.line, f"a stray {text[start]} was ignored", is_loss=False)
+            position, bad = stray.end(), bad + 1
+            if not damage.has_happened:  # or it may close a wrapper that was broken
+                yield Fault(cursor.line, f"a stray {text[start]} was ignored", is_loss=False)
             continue
         try:
             content, position = _parsed(text, start, window)
@@ -171,6 +191,7 @@ def _successive(text: str) -> Iterator[Value | Fault]:
             if fault := damage.fault(cursor, broken):
                 yield fault
             position, window = damage.resume_at(cursor, broken), _WINDOW
+            bad += 100 if broken.reason == _TOO_DEEP else 1  # as it takes that much longer
         else:
             window = max(_WINDOW, 2 * (position - start))
             only_line = None if text.find("\n", start, position) >= 0 else cursor.line
@@ -200,7 +221,8 @@ def _parsed(text: str, start: int, window: int = _WINDOW) -> tuple[Any, int]:
     try:
         return _scanned(_STRICT.raw_decode, text, start, window)
     except _BrokenError as first:
-        if "control" not in first.reason and not _extra(text, first.position):
+        is_mendable = "control" in first.reason or _extra(text, first.position)
+        if not is_mendable or text[start] == '"':  # a lone quote would run on into the next record
             raise
         try:
             return _scanned(_leniently, text, start, window)
@@ -249,10 +271,18 @@ def _scanned(
             what = error.msg.removesuffix(" at")
             raise _BrokenError(start + error.pos, f"not valid JSON: {what}") from None
         except RecursionError:
-            openers = islice(_OPENER.finditer(text, start), _DEEPEST_KEPT * 2)
-            position = max((found.start() for found in openers), default=start)
-            raise _BrokenError(position, _TOO_DEEP) from None
+            raise _BrokenError(start + _deep_inside(piece), _TOO_DEEP) from None
         except ValueError:  # Python refuses a number of thousands of digits
             found = _HUGE.search(text, start)
             raise _BrokenError(found.start() if found else start, "a number is too long") from None
         return content, start + length
+
+
+def _deep_inside(text: str) -> int:
+    """A place deep in a value. It is a `{` where there is one, since searching resumes at those."""
+    depth = 0
+    for bracket in _NEXT_BRACKET.finditer(text):
+        depth += 1 if bracket[1] in ("[", "{") else -1
+        if depth > (2 if bracket[1] == "{" else 3) * _DEEPEST_KEPT:
+            return bracket.start(1)
+    return 0

@@ -1,7 +1,8 @@
 """Typed values from the text that records hold."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -11,7 +12,7 @@ from dilog.model.status import STATUS, Status
 _ISO = "%Y-%m-%dT%H:%M:%S%.f"
 _FIXED = re.compile(r".{10}([T ]).{8}\.(\d{3}|\d{6,7}|\d{9})(Z|\+00:00|)")
 # Tools write the year 1, 1601 or 9999 for "not yet".
-_REAL_YEARS = (1971, 2999)
+_FIRST_MS, _NEVER_MS = (int(datetime(y, 1, 1, tzinfo=UTC).timestamp()) * 1000 for y in (1971, 3000))
 
 
 def instant(text: pl.Expr, zone: str | None = None) -> pl.Expr:
@@ -39,7 +40,9 @@ def _instants(text: pl.Series) -> pl.Series:
         if times.null_count() == text.null_count():
             break
         rest = (times.is_null() & text.is_not_null()).arg_true()
-        times.scatter(rest, _parsed(text.gather(rest).str.replace(" ", "T", literal=True), pattern))
+        iso = text.gather(rest).str.replace(" ", "T", literal=True)
+        # The parser takes signed years of six digits, on which Polars panics later.
+        times.scatter(rest, _parsed(iso.str.replace(r"^\s*[+-].*", ""), pattern))
     return times
 
 
@@ -67,7 +70,7 @@ def epoch_ms(text: pl.Expr) -> pl.Expr:
 
 def unless_placeholder(time: pl.Expr) -> pl.Expr:
     """Null for the impossible years that stand for no time at all."""
-    return pl.when(time.dt.year().is_between(*_REAL_YEARS)).then(time)
+    return pl.when(time.dt.epoch("ms").is_between(_FIRST_MS, _NEVER_MS, closed="left")).then(time)
 
 
 def number(text: pl.Expr) -> pl.Expr:
@@ -87,6 +90,16 @@ def filled(text: pl.Expr) -> pl.Expr:
     return text.replace("", None)
 
 
+def per_value(text: pl.Expr, derive: Callable[[pl.Expr], pl.Expr]) -> pl.Expr:
+    """Text derived from text, worked out once for each distinct value: for slow patterns."""
+
+    def derived(values: pl.Series) -> pl.Series:
+        seen = values.unique().drop_nulls()
+        return values.replace(seen, seen.to_frame().select(derive(pl.first())).to_series())
+
+    return text.map_batches(derived, pl.String, is_elementwise=True)
+
+
 def status(word: pl.Expr, words: Mapping[str, Status]) -> pl.Expr:
     """The status for a tool's word. `words` are lower case, without spaces or underscores."""
 
@@ -100,10 +113,18 @@ def status(word: pl.Expr, words: Mapping[str, Status]) -> pl.Expr:
 
 def text_map(**values: pl.Expr) -> pl.Expr:
     """A map of those values that are not null."""
-    entries = pl.concat_list(
-        pl.struct(key=pl.lit(key), value=value.cast(pl.String)) for key, value in values.items()
-    )
-    return entries.list.filter(pl.element().struct["value"].is_not_null()).cast(TEXT_MAP)
+    fields = pl.struct(value.cast(pl.String).alias(key) for key, value in values.items())
+    return fields.map_batches(_as_map, TEXT_MAP, is_elementwise=True)
+
+
+def _as_map(fields: pl.Series) -> pl.Series:
+    """A file mostly has a field in all its records or in none, which spares the slow filter."""
+    frame = fields.struct.unnest()
+    keys = [column.name for column in frame if column.count()] or frame.columns[:1]
+    entries = pl.concat_arr(pl.struct(key=pl.lit(key), value=key) for key in keys).arr.to_list()
+    if any(frame[key].has_nulls() for key in keys):
+        entries = entries.list.filter(pl.element().struct["value"].is_not_null())
+    return frame.select(entries.cast(TEXT_MAP)).to_series()
 
 
 def checked(

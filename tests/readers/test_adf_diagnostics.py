@@ -276,3 +276,11 @@ def test_a_record_without_an_id_or_with_a_bad_time_is_reported_on_its_line():
         (3, "error", "end is 'soon', which cannot be read"),
     ]
     assert by_name(history)["load"]["status"] == "succeeded"
+
+
+def test_a_resource_group_called_workspaces_is_not_taken_for_the_factory():
+    resource = (
+        "/SUBSCRIPTIONS/S/RESOURCEGROUPS/WORKSPACES/PROVIDERS/MICROSOFT.DATAFACTORY/FACTORIES/F"
+    )
+    history = read([pipeline("a", "Succeeded", 0, 9) | {"resourceId": resource}])
+    assert history.runs()["workspace"].to_list() == ["f"]

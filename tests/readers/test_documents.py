@@ -2,17 +2,13 @@
 
 import json
 
-import orjson
-import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from dilog.readers import FORMATS
-from dilog.readers.decoding import decoded
+from dilog.readers import documents, syntax
 from dilog.readers.documents import find_records
+from dilog.readers.syntax import GIVEN_UP
 from tests.readers.azure import pipeline
-from tests.readers.reading import OWN_SAMPLES, problems, read
+from tests.readers.reading import problems, read
 
 NAMES = ["a", "b", "c"]
 RECORDS = [pipeline(name, "Succeeded", 0, 9, Message="{not a brace}") for name in NAMES]
@@ -130,38 +126,44 @@ def test_hostile_text_is_a_fault_and_the_next_line_is_read(hostile):
     assert found.faults
 
 
-SAMPLES = [
-    path.read_bytes() for known in FORMATS for path in sorted(OWN_SAMPLES.glob(f"{known.name}/*"))
-]
-NOISE = st.sampled_from([b"{", b"}", b"[", b'"', b"\\", b"\n", b"\0", b"\xff", b"9" * 30, b""])
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("absm"), inner),
+DEEP = {"arrays": "[" * 5000 + "]" * 5000, "objects": '{"a":\n ' * 5000 + "1" + "}" * 5000}
+
+
+@each_framing
+@pytest.mark.parametrize("deep", DEEP.values(), ids=DEEP)
+def test_deep_nesting_costs_only_its_record_and_is_reported_once(text, deep):
+    lines, found = found_in(text.replace(TARGET, f'"deep": {deep},'))
+    assert list(lines) == ["a", "c"]
+    assert [reason for _, reason in found.faults] == ["the JSON is nested too deeply"]
+    assert found.foreign + found.warnings == []
+
+
+@pytest.mark.parametrize(
+    "text", ['{"data":1,"eventType":?}', '{"metadata":{"dbt_schema_version":?}}']
 )
+def test_deep_nesting_in_a_field_that_tells_the_format_is_of_no_format(text):
+    found = find_records(text.replace("?", "[" * 1000 + "]" * 1000).encode())
+    assert (found.records, len(found.foreign)) == ({}, 1)
 
 
-@settings(max_examples=200)
-@given(st.sampled_from(SAMPLES), st.lists(st.tuples(st.floats(0, 1), NOISE, st.integers(0, 40))))
-def test_whatever_is_found_in_damaged_bytes_is_valid_json_on_a_real_line(content, edits):
-    for share, noise, dropped in edits:
-        at = int(share * len(content))
-        content = content[:at] + noise + content[at + dropped :]
-    found = find_records(content)
-    for line, record in (record for records in found.records.values() for record in records):
-        assert isinstance(orjson.loads(record), dict)
-        assert 1 <= line <= content.count(b"\n") + 1
+@pytest.fixture
+def few_scraps(monkeypatch):
+    for module in (syntax, documents):
+        monkeypatch.setattr(module, "MAX_SCRAPS", 50)
 
 
-@settings(max_examples=100)
-@given(st.lists(JSON.map(json.dumps) | st.text('{}[],":a1 ', max_size=8), max_size=5))
-def test_a_line_of_any_shape_leaves_its_neighbours_as_they_are(lines):
-    fields = {
-        "a": pl.String,
-        "b": pl.List(pl.Struct({"a": pl.String})),
-        "s": pl.Struct({"b": pl.List(pl.String)}),
-        "m": pl.Map(pl.String, pl.String),
-    }
-    good = '{"a":"first","m":{"k":"v"}}'
-    records = decoded(pl.DataFrame({"json": [good, *lines, good]}), fields)
-    assert records.height == len(lines) + 2
-    assert records.select("a", "m")[[0, -1]].rows() == [("first", {"k": "v"})] * 2
+@pytest.mark.parametrize("junk", ["{", '""', "{}", "[]", "} 1 "])
+def test_endless_junk_is_given_up_and_what_came_before_stands(junk, few_scraps):
+    lines, found = found_in(json.dumps(RECORDS[0]) + junk * 200)
+    assert (list(lines), found.faults[-1]) == (["a"], (1, GIVEN_UP))
+    assert len(found.foreign) <= 51
+
+
+def test_the_rows_of_a_table_are_no_junk(few_scraps):
+    found = find_records(b'{"job":"a","status":"ok"}\n' * 200)
+    assert (len(found.others), found.faults) == (200, [])
+
+
+@pytest.mark.parametrize("before", ['"\n', "```json "])
+def test_a_lone_quote_or_a_fence_does_not_swallow_the_next_record(before):
+    assert list(found_in(before + json.dumps(RECORDS[0]))[0]) == ["a"]

@@ -1,0 +1,141 @@
+"""Seeded fuzzing of the JSON readers: damaged bytes, and fields of the wrong type."""
+
+import json
+import random
+import re
+from functools import cache
+
+import orjson
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dilog.readers import FORMATS, oci_logs, schedules
+from dilog.readers.decoding import decoded
+from dilog.readers.documents import find_records
+from tests.readers.reading import OWN_SAMPLES, read
+
+SAMPLES = [
+    path.read_bytes() for known in FORMATS for path in sorted(OWN_SAMPLES.glob(f"{known.name}/*"))
+]
+NOISE = st.sampled_from([b"{", b"}", b"[", b'"', b"\\", b"\n", b"\0", b"\xff", b"9" * 30, b""])
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("absm"), inner),
+)
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(SAMPLES), st.lists(st.tuples(st.floats(0, 1), NOISE, st.integers(0, 40))))
+def test_whatever_is_found_in_damaged_bytes_is_valid_json_on_a_real_line(content, edits):
+    for share, noise, dropped in edits:
+        at = int(share * len(content))
+        content = content[:at] + noise + content[at + dropped :]
+    found = find_records(content)
+    for line, record in (record for records in found.records.values() for record in records):
+        assert isinstance(orjson.loads(record), dict)
+        assert 1 <= line <= content.count(b"\n") + 1
+
+
+@settings(max_examples=100)
+@given(st.lists(JSON.map(json.dumps) | st.text('{}[],":a1 ', max_size=8), max_size=5))
+def test_a_line_of_any_shape_leaves_its_neighbours_as_they_are(lines):
+    fields = {
+        "a": pl.String,
+        "b": pl.List(pl.Struct({"a": pl.String})),
+        "s": pl.Struct({"b": pl.List(pl.String)}),
+        "m": pl.Map(pl.String, pl.String),
+    }
+    good = '{"a":"first","m":{"k":"v"}}'
+    records = decoded(pl.DataFrame({"json": [good, *lines, good]}), fields)
+    assert records.height == len(lines) + 2
+    assert records.select("a", "m")[[0, -1]].rows() == [("first", {"k": "v"})] * 2
+
+
+@pytest.mark.parametrize(
+    ("field", "written", "expected"),
+    [
+        ("text", r'"a\ud800b"', "a?b"),
+        ("text", r'"\\ud800 \ud83d\ude00"', "\\ud800 😀"),
+        ("text", "1.50", "1.5"),
+        ("text", "true", "true"),
+        ("text", '{"a": [1]}', '{"a":[1]}'),
+        ("texts", '"[WARN] one"', ["[WARN] one"]),
+        ("texts", '""', [""]),
+        ("objects", '{"a": 1}', [{"a": "1"}]),
+        ("objects", r'"[{\"a\": 1}]"', [{"a": "1"}]),
+    ],
+)
+@pytest.mark.parametrize("beside", [[], ['{"text": {}}'], ["{ "]], ids=["alone", "odd", "broken"])
+def test_a_value_reads_the_same_whatever_lies_beside_it(field, written, expected, beside):
+    objects = pl.List(pl.Struct({"a": pl.String}))
+    fields = {"text": pl.String, "texts": pl.List(pl.String), "objects": objects}
+    records = decoded(pl.DataFrame({"json": [f'{{"{field}": {written}}}', *beside]}), fields)
+    assert records[field].to_list()[0] == expected
+
+
+each_format = pytest.mark.parametrize(
+    "known",
+    [known for known in FORMATS if known not in (oci_logs.FORMAT, schedules.FORMAT)],
+    ids=lambda f: f.name,
+)
+UUID_START = re.compile(r"[0-9a-f]{8}(?=-[0-9a-f]{4}-)")
+ODD = [
+    *(None, True, -1, 1e308, 2**63 - 1, 10**30, "", "x", "\0", "\ud800", "[", '{"a":1}'),
+    *("0001-01-01T00:00:00Z", "9999-12-31T23:59:59-23:59", "+262142-12-31T23:59:59Z"),
+    *([], {}, [None], [[]], [1, {}], {"a": {"b": {}}}),
+]
+
+
+@cache
+def records_of(known):
+    files = sorted(OWN_SAMPLES.glob(f"{known.name}/*"))
+    return [json.loads(r) for f in files for _, r in find_records(f.read_bytes()).records[known]]
+
+
+def with_odd_field(value, dtype, odd):
+    """Copies of a value, each with `odd` in one of the places that the format reads."""
+    yield odd
+    if isinstance(dtype, pl.List):
+        first = value[0] if value and isinstance(value, list) else None
+        yield from ([changed] for changed in with_odd_field(first, dtype.inner, odd))
+    elif dtype.is_nested():
+        members = value if isinstance(value, dict) else {}
+        fields = {"key": dtype.value} if isinstance(dtype, pl.Map) else dtype.to_schema()
+        for name, inner in fields.items():
+            changes = with_odd_field(members.get(name), inner, odd)
+            yield from (members | {name: changed} for changed in changes)
+
+
+@each_format
+def test_a_field_of_any_type_gives_no_crash_and_no_impossible_figure(known):
+    rng, shape = random.Random(1), pl.Struct(known.fields)
+    originals = records_of(known)
+    changed = [r for odd in ODD for r in with_odd_field(rng.choice(originals), shape, odd)]
+    # Each under its own ids, or the fold would hide the odd value behind a good one.
+    texts = (UUID_START.sub(f"{n:08x}", json.dumps(r)) for n, r in enumerate(changed, 1))
+    runs = read("\n".join([json.dumps(originals[0]), *texts]), timezone="Europe/London").table
+    runs = runs.collect()
+    assert runs.height > len(changed) / 10
+    years = runs.select(pl.selectors.datetime().dt.year()).unpivot()["value"]
+    assert 1970 <= years.min() <= years.max() < 3000
+    assert runs["attempt"].min() >= 1
+    assert not runs.select(pl.any_horizontal(pl.col("name", "job") == "").any()).item()
+
+
+@each_format
+def test_a_damaged_record_costs_none_beside_it_and_is_reported(known):
+    rng = random.Random(1)
+    for _ in range(150):
+        opening, separator, closing = rng.choice([("", "\n", ""), ("[\n", ",\n", "\n]")])
+        indent, victim = rng.choice([None, 2]), rng.randrange(4)
+        records = rng.choices(records_of(known), k=4)
+        texts = [json.dumps(record, indent=indent) for record in records]
+        at = rng.randrange(2, len(texts[victim]))
+        rest = texts[victim][at + rng.choice([0, 1, 40, 99_999]) :]
+        texts[victim] = texts[victim][:at] + rng.choice('{}[]"\\\n\0,:x') + rest
+        found = find_records((opening + separator.join(texts) + closing).encode())
+        kept = [json.loads(record) for _, record in found.records.get(known, [])]
+        assert all(record in kept for n, record in enumerate(records) if n != victim)
+        assert len(kept) == 4 or found.faults + found.foreign
