@@ -43,6 +43,7 @@ class Fetch:
 
     def runs(self, workspaces: Sequence[str], names: Collection[str] = ()) -> Iterator[Row]:
         """The runs of every application, or of those with these names or keys."""
+        unseen = set(names)
         for workspace in workspaces:
             try:
                 applications = self.service.applications(workspace)
@@ -51,7 +52,10 @@ class Fetch:
                 continue
             for application in applications:
                 if not names or application.key in names or application.name in names:
+                    unseen -= {application.key, application.name}
                     yield from self._of(application)
+        for name in sorted(unseen):
+            self.on_fault(f"No application was found with the name or key {name!r}.")
 
     def _of(self, application: Application) -> Iterator[Row]:
         failed = []

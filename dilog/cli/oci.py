@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import sys
 import uuid
 from collections.abc import Callable
@@ -12,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dilog.cli.query import STORE, take
-from dilog.cli.store import open_store, report_load, seconds
+from dilog.cli.store import open_store, report_load
 from dilog.cli.terminal import FOUND_SOMETHING, INPUT_LOST, say, warn
 from dilog.model.errors import DilogError
-from dilog.model.moments import moment
+from dilog.model.moments import moment, seconds
 
 if TYPE_CHECKING:
     from dilog.archive import Store
@@ -209,8 +210,10 @@ def _bindings(arguments: dict[str, Any]) -> dict[str, "Row"]:
     bindings = {}
     for kind, given in take(arguments, PARAMETERS).items():
         for name, equals, value in (text.partition("=") for text in given):
-            if not (name and equals) or name in bindings:
-                raise DilogError(f"Write --{kind} NAME=..., with each name once.")
+            if not (equals and re.fullmatch(r"\S(.*\S)?", name)) or name in bindings:
+                raise DilogError(f"Write --{kind} NAME=..., each name once, with no space by it.")
+            if re.search(r"[\ud800-\udfff]", name + value):
+                raise DilogError(f"--{kind} {name!r} holds bytes that are not UTF-8 text.")
             bindings[name] = makers[kind](value)
     return bindings
 
@@ -230,6 +233,10 @@ def _start(
     from dilog.model.secrets import masked_text
 
     pause, patience = seconds(every), seconds(timeout) if timeout else math.inf
+    if not pause:
+        raise DilogError("--every must be longer than 0s.")
+    if retry_token is not None and not re.fullmatch("[!-~]+", retry_token):
+        raise DilogError("--retry-token must be ASCII text without spaces.")
     if dry_run:
         warn(f"POST /workspaces/{place.workspace}/applications/{place.key}/taskRuns")
         say(json.dumps(oci_tasks.shown(body), indent=2))

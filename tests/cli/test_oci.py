@@ -83,6 +83,14 @@ def test_what_keeps_failing_costs_only_itself(server):
     assert (result.exit_code, result.stderr.count("OCI answered 500"), len(stored())) == (3, 2, 2)
 
 
+def test_an_application_that_does_not_exist_is_not_taken_for_one_without_runs(server):
+    server.runs[SALES] = [task_run("good")]
+    fetch = ("fetch", "--since", "2026-01-01", "--application", "sails")
+    alone, beside = server.oci(*fetch), server.oci(*fetch, "--application", "sales")
+    assert (alone.exit_code, beside.exit_code, len(stored())) == (2, 3, 1)
+    assert "'sails'" in alone.stderr
+
+
 def test_a_wrong_workspace_or_missing_config_gives_one_line(server, monkeypatch):
     wrong = server.oci("fetch", "--workspace", "ocid1.disworkspace.oc1..other")
     monkeypatch.setenv("OCI_CONFIG_FILE", "nowhere")
@@ -147,7 +155,12 @@ def test_a_dry_run_with_keys_prints_the_request_without_secrets_and_calls_nothin
         (["lo"], "No tasks"),
         (["load", "--csv", "C=c/b"], "BUCKET/OBJECT"),
         (["load", "--param", "X"], "NAME="),
+        (["load", "--param", "X = 1"], "no space"),
+        (["load", "--param", "X=\udcff"], "not UTF-8"),
         (["load", "--every", "x"], "length"),
+        (["load", "--every", "0"], "longer than 0s"),
+        (["load", "--retry-token", ""], "ASCII"),
+        (["load", "--retry-token", "a\nb"], "ASCII"),
     ],
 )
 def test_a_mistake_starts_nothing(server, arguments, words):
