@@ -5,13 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import Any
-
-import orjson
 
 from dilog.demo.estate import CONTAINERS, Run
-
-Record = dict[str, Any]
+from dilog.demo.writing import Record, stamp, write_lines
 
 # Shorter than real ids, because Windows limits a path to 260 characters.
 _FACTORIES = "/SUBSCRIPTIONS/SAMPLE/RESOURCEGROUPS/RG/PROVIDERS/MICROSOFT.DATAFACTORY/FACTORIES"
@@ -43,7 +39,7 @@ def write(folder: Path, runs: Sequence[Run]) -> None:
         )
         blob.parent.mkdir(parents=True, exist_ok=True)
         records.sort(key=lambda record: record["time"])
-        blob.write_bytes(b"\n".join(map(orjson.dumps, records)) + b"\n")
+        write_lines(blob, records)
 
 
 def _top_level(run: Run) -> Iterator[Record]:
@@ -228,4 +224,4 @@ def _bill(activity: str, amount: float, unit: str) -> Record:
 
 
 def _stamp(time: datetime) -> str:
-    return time.isoformat(timespec="microseconds")[:26] + "0Z"
+    return stamp(time, "0Z")

@@ -19,7 +19,7 @@ NAMES = [f"job{n}" for n in range(5)]
 
 
 class Service(BaseHTTPRequestHandler):
-    """Two rows a page, and every third request is throttled."""
+    """Two rows a page, and each request is throttled the first time."""
 
     def do_POST(self):
         server, path = self.server, self.path.split("?")[0]
@@ -28,8 +28,8 @@ class Service(BaseHTTPRequestHandler):
             "/subscriptions/s1/resourceGroups/data/providers/Microsoft.DataFactory/factories/shop/"
         ).lower()
         with server.lock:
+            is_throttled = (asked, query) not in server.requests
             server.requests.append((asked, query))
-            is_throttled = len(server.requests) % 3 == 0
             server.throttled += is_throttled
         if is_throttled:
             self.answer(429, {"error": {"code": "TooManyRequests", "message": "Slow down"}})

@@ -41,6 +41,11 @@ def test_the_same_seed_and_hour_give_the_same_bytes():
     assert contents(demo.write("c", end=END, days=3, seed=1)) != first
 
 
+def test_the_demo_ends_at_the_present_hour_by_default():
+    before = datetime.now(UTC)
+    assert before - timedelta(hours=3) < demo.history(days=1).now < datetime.now(UTC)
+
+
 def test_the_real_readers_read_every_file_without_a_problem(folder, history):
     assert history.problems().is_empty()
     assert history.tables.files.collect()["file"].n_unique() == len(log_files(folder))
@@ -115,7 +120,7 @@ def test_oci_objects_look_like_those_of_connector_hub(folder):
 
 
 def test_the_command_says_that_it_wrote_samples_and_they_can_be_listed():
-    written = cli("demo", "logs", "--days", 2)
+    written = cli("demo", "logs", "--days", 2, "--end", END.isoformat())
     assert written.exit_code == 0
     assert "sample data" in written.stdout
     assert "Sample data" in Path("logs/dilog.toml").read_text()
@@ -136,7 +141,7 @@ def test_an_earlier_demo_is_replaced_whole_and_a_store_beside_it_stays():
 @pytest.mark.parametrize("name", ["notes.txt", "oci/mine.log.gz", "dilog.toml"])
 @pytest.mark.parametrize("after_a_demo", [False, True])
 def test_a_folder_with_a_file_of_the_user_is_refused_and_left_alone(name, after_a_demo):
-    folder = demo.write("logs", days=1) if after_a_demo else Path("logs")
+    folder = demo.write("logs", end=END, days=1) if after_a_demo else Path("logs")
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     with (folder / name).open("a") as file:
         file.write("# mine\n")
@@ -166,7 +171,8 @@ def test_impossible_options_are_explained_and_write_nothing(options, advice):
 
 @pytest.mark.parametrize(("lines", "files"), [(1, 1), (40, 40), (45_000, 1), (45_000, 37)])
 def test_scaled_logs_have_about_the_lines_and_exactly_the_files(lines, files):
-    assert cli("demo", "big", "--lines", lines, "--files", files).exit_code == 0
+    options = ("--lines", lines, "--files", files, "--end", END.isoformat())
+    assert cli("demo", "big", *options).exit_code == 0
     sizes = [gzip.decompress(file.read_bytes()).count(b"\n") for file in log_files(Path("big"))]
     assert len(sizes) == files
     assert lines <= sum(sizes) < lines + 200

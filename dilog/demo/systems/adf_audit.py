@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.json_files import stamp
-from dilog.demo.table_files import Row, write_csv
+from dilog.demo.writing import Row, stamp, write_csv
 
 SYSTEM = "adf"
 WORKSPACE = Workspace("adf-sample-lake", "adf-sample-lake", "prod")

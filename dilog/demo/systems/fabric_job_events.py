@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.json_files import stamp
-from dilog.demo.table_files import write_csv
+from dilog.demo.writing import stamp, write_csv
 
 SYSTEM = "adf"
 WORKSPACE = Workspace("Sample Finance", "fabric-sample-finance", "prod")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.json_files import Record, id_of, stamp, write_lines
+from dilog.demo.writing import Record, id_of, stamp, write_lines
 
 SYSTEM = "monitoring-engine"
 WORKSPACE = Workspace("organisation 900", "check-in-sample", "prod")

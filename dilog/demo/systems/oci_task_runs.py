@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.json_files import Record, id_of, stamp, write_document
 from dilog.demo.oci_objects import ocid
+from dilog.demo.writing import Record, id_of, stamp, write_document
 
 SYSTEM = "oci-di"
 WORKSPACE = Workspace(ocid("disworkspace", "people"), "oci-sample-people", "prod")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.table_files import Row, write_csv
+from dilog.demo.writing import Row, write_csv
 
 SYSTEM = "odi"
 WORKSPACE = Workspace("SAMPLE_PROD", "odi-sample", "prod")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.json_files import Record, stamp, write_lines
+from dilog.demo.writing import Record, stamp, write_lines
 
 SYSTEM = "openlineage"
 WORKSPACE = Workspace("airflow-sample", "airflow-sample", "prod")

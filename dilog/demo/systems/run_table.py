@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dilog.demo.estate import Job, Run, Schedule, Step, Workspace
-from dilog.demo.table_files import write_csv
+from dilog.demo.writing import write_csv
 
 SYSTEM = "table"
 WORKSPACE = Workspace("sample-scripts", "sample-scripts", "prod")
