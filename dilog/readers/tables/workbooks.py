@@ -1,11 +1,14 @@
-"""Excel workbooks. An .xlsx file is measured before it is opened.
+"""Excel workbooks.
 
-The library that opens it allocates the whole rectangle from a sheet's first cell to its last, and a
-copy of a shared text for each cell. Where memory runs out, it ends the process.
+The library that opens them allocates the whole rectangle from a sheet's first cell to its last, and
+a copy of a shared text for each cell. Where memory runs out, it ends the process. So an .xlsx file
+is measured first, and one of the binary kinds is tried in a process of its own.
 """
 
 import io
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 
@@ -14,10 +17,21 @@ import polars as pl
 from dilog.model.errors import require
 from dilog.readers.tables.grid import Grid, damage
 from dilog.readers.tables.limits import MAX_EMPTY_CELLS, check_expansion, check_text
-from dilog.readers.unpacking import CHUNK, MAX_DOCUMENT, TooLargeError
+from dilog.readers.unpacking import CHUNK, MAX_DOCUMENT, DamagedError, TooLargeError
 
 XLSX, XLS = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
+_TRIAL_SECONDS = 120
+_TRIAL = """
+import contextlib, sys, fastexcel
+with contextlib.suppress(ImportError, ValueError):  # Windows refuses what it does not have
+    import resource
+    resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+with contextlib.suppress(BaseException):
+    book = fastexcel.read_excel(sys.stdin.buffer.read())
+    for name in book.sheet_names:
+        book.load_sheet(name)
+"""
 _EMPTY_PER_FILLED = 50
 # The tag of a cell with something in it, and a shared text's number. Cells that are only formatted
 # often reach to the sheet's edge, and cost nothing.
@@ -27,13 +41,17 @@ _SHARED_TEXT = r"(?s)<(?:\w+:)?si(?:/>|>.*?</(?:\w+:)?si>)"
 
 def sheets(content: bytes) -> list[Grid]:
     """Each sheet, as text. Raises DamagedError."""
+    is_xml = False
     if content.startswith(XLSX):
         with damage("the workbook is damaged"):
             archive = zipfile.ZipFile(io.BytesIO(content))
             if not any(name.startswith("xl/") for name in archive.namelist()):
                 return []  # a document or a presentation
             _check_size(archive, len(content))
+        is_xml = "xl/workbook.xml" in archive.namelist()
     excel = require("fastexcel", "excel")
+    if not is_xml and _ends_process(content):
+        raise DamagedError("the workbook is damaged, or too large to open; save it as .xlsx")
     with damage("the workbook is damaged or has a password"):
         book = excel.read_excel(content)
         loaded = (
@@ -45,6 +63,15 @@ def sheets(content: bytes) -> list[Grid]:
 
 def _grid(sheet: pl.DataFrame) -> Grid:
     return Grid(lambda wanted: list(map(sheet.to_series, wanted)), sheet.width, None)
+
+
+def _ends_process(content: bytes) -> bool:
+    trial = [sys.executable, "-P", "-c", _TRIAL]
+    try:
+        done = subprocess.run(trial, input=content, capture_output=True, timeout=_TRIAL_SECONDS)
+    except subprocess.TimeoutExpired:
+        return True
+    return done.returncode != 0
 
 
 def _check_size(archive: zipfile.ZipFile, file_size: int) -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pyarrow as pa
@@ -20,6 +21,8 @@ CELLS = ["1", "a", "failed", "2026-03-02 02:00:00", "no"]
 HEADER, ROW = ",".join(TITLES), ",".join(CELLS)
 OTHER_FILE = table(HEADER, "other" + ROW[1:])
 BOOK = as_workbook([TITLES, CELLS])
+XLS = Path(__file__).with_name("one_run.xls").read_bytes()
+XLS_SIZE = bytes.fromhex("00020e00 00000000 02000000")  # the record that says: rows 0 to 2
 EXPANDS = "it expands more than 400-fold"
 
 
@@ -65,6 +68,10 @@ REFUSED = {
         lambda: parquet_of(3000, error=pl.lit("x" * 100_000, pl.Categorical)),
         EXPANDS,
     ),
+    "false size of an old sheet": (
+        lambda: XLS.replace(XLS_SIZE, XLS_SIZE[:-1] + b"\xf0"),
+        "the workbook is damaged, or too large to open",
+    ),
     "false count of values": (miscounted_parquet, "the Parquet file is damaged"),
     "too many columns": (
         lambda: table(HEADER + ",x" * MAX_COLUMNS, ROW + "," * MAX_COLUMNS),
@@ -85,6 +92,11 @@ def test_what_is_beyond_a_limit_is_refused_and_the_other_files_load(case):
     [(_, severity, said)] = problems(history)
     assert (severity, history.runs()["run_id"].to_list()) == ("error", ["other"])
     assert reason in said
+
+
+def test_a_sound_workbook_of_the_old_kind_passes_its_trial():
+    run = read(XLS).runs().select("run_id", "started_at").row(0)
+    assert run == ("1", datetime(2026, 3, 2, 2, tzinfo=UTC))
 
 
 def test_formatted_or_empty_cells_may_reach_to_the_edge_of_a_sheet():
