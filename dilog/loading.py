@@ -133,7 +133,7 @@ class _Load:
     def _reopen(self, listed: Listed) -> None:
         """Until this load has read an old date in full, a refresh has to list it too."""
         source = self._writer.manifest.sources[listed.name]
-        due = [day for url, day in listed.days().items() if url in self._plan.owners]
+        due = [day for url, day in listed.days.items() if url in self._plan.owners]
         if due and source["complete_to"]:
             source["complete_to"] = min(source["complete_to"], start_of(min(due)).isoformat())
 
@@ -216,7 +216,7 @@ class _Load:
             source = manifest.sources[listed.name]
             if is_database(listed.name):
                 source["resume"] = {"at": listed.files[-1].version, "reading": listed.reading}
-            elif newest := max(listed.days().values(), default=None):
+            elif newest := max(listed.days.values(), default=None):
                 source["complete_to"] = min(start_of(newest), self._started).isoformat()
                 source["reading"] = listed.reading
 

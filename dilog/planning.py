@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -61,12 +61,13 @@ class Listed:
         """Changes with anything that could make its files read differently."""
         return spelled(self.source.options) + readers_of(())
 
+    @cached_property
     def days(self) -> dict[str, str]:
         """By URL, the date in each dated path. Only the part below the source counts."""
         folders, found = self.name.replace("\\", "/").split("/"), {}
         for file in self.files:
             parts = file.url.replace("\\", "/").split("/")
-            shared = sum(1 for _ in takewhile(bool, map(str.__eq__, folders, parts)))
+            shared = len([*takewhile(bool, map(str.__eq__, folders, parts))])
             if day := last_day("/" + "/".join(parts[shared:])):
                 found[file.url] = day
         return found

@@ -28,7 +28,7 @@ Progress = Callable[[int, int], None]
 """Called with the bytes read so far and the bytes in all."""
 
 _WORKERS = min(8, max(2, os.cpu_count() or 2))
-_BATCH_FILES, _BATCH_BYTES, _GZIP_RATIO = 1000, 128 << 20, 20
+_BATCH_FILES, _BATCH_BYTES, _SMALL_BATCH_BYTES, _GZIP_RATIO = 1000, 128 << 20, 16 << 20, 20
 
 
 @dataclass(frozen=True)
@@ -113,18 +113,23 @@ class Result:
 
 
 def tasks(files: Iterable[tuple[File, Options]], *, keep_lines: bool = True) -> Iterator[Task]:
-    """Cut files into batches of about equal work, each of which is read in one way."""
+    """Cut files into batches, each of which is read in one way.
+
+    The last batches shrink, so that the workers finish together.
+    """
     most_bytes = _BATCH_BYTES // 2 if keep_lines else _BATCH_BYTES  # lines take most of the memory
     alike: dict[Options, list[File]] = defaultdict(list)
     for file, options in files:
         alike[options].append(file)
     for options, some in alike.items():
-        start = size = 0
-        for stop, file in enumerate(some, 1):
-            size += file.size * (_GZIP_RATIO if file.url.endswith((".gz", ".zip")) else 1)
-            if size >= most_bytes or stop - start >= _BATCH_FILES or stop == len(some):
+        sizes = [f.size * (_GZIP_RATIO if f.url.endswith((".gz", ".zip")) else 1) for f in some]
+        start, size, left = 0, 0, sum(sizes)
+        for stop, file_size in enumerate(sizes, 1):
+            size += file_size
+            is_full = size >= min(most_bytes, max(left / _WORKERS, _SMALL_BATCH_BYTES))
+            if is_full or stop - start >= _BATCH_FILES or stop == len(some):
                 yield Task(some[start:stop], options, keep_lines)
-                start, size = stop, 0
+                start, size, left = stop, 0, left - size
 
 
 def read_all(

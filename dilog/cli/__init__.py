@@ -50,7 +50,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars then hands freed memory back sooner, which takes a tenth off the peak.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:200,muzzy_decay_ms:0")
-    atexit.register(gc.freeze)  # spares a last search for garbage among all modules' objects
+    # Most objects belong to modules, and searching them for garbage takes a tenth of a query.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

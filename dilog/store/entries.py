@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from operator import itemgetter
 from typing import Any
 
+import orjson
 import polars as pl
 
 from dilog.model.schema import complete
@@ -16,6 +18,7 @@ Entry = dict[str, Any]
 """A row of the ledger."""
 
 _SAME_READING = ("sha256", "options", "readers")
+_reading = itemgetter(*_SAME_READING)
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,8 @@ class Entries:
     def flush(self) -> None:
         """Write the entries, ahead of a commit."""
         before = self._writer.scan("ledger")
-        self._writer.append("ledger", pl.DataFrame(self._new, LEDGER))
+        # Polars builds nested rows five times as fast from JSON as from dicts.
+        self._writer.append("ledger", pl.read_json(orjson.dumps(self._new), schema=LEDGER))
         if self._may_replace or len({entry["sha256"] for entry in self._new}) < len(self._new):
             self._writer.settle(before)
         self._new, self._by_content, self._may_replace = [], {}, False
@@ -171,10 +175,6 @@ class Entries:
         return {
             name: rows.filter(~(shares & is_stored[name])) for name, rows in tables.items()
         }, sharing
-
-
-def _reading(entry: Entry) -> tuple[str, ...]:
-    return tuple(entry[name] for name in _SAME_READING)
 
 
 def _in_chunks(rows: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:

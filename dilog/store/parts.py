@@ -32,8 +32,11 @@ _MOST_ROWS = {"runs": 20_000, "observations": 60_000, "lines": 80_000}
 INDEXED = ("observations", "runs")
 OUR_FILE = re.compile(r"[a-z-]+-(?P<revision>\d{8,})-[0-9a-f]{8}\.(?:parquet|ids)")
 
-run_time = happened_at.dt.epoch("us").fill_null(-(2**62))
-"""What the run table's parts are ordered by."""
+
+def run_times(runs: pl.DataFrame) -> NDArray[np.int64]:
+    """What the run table's parts are ordered by."""
+    times = runs[happened_at.meta.root_names()].select(happened_at).to_series()
+    return times.dt.epoch("us").fill_null(-(2**62)).to_numpy()
 
 
 def most_rows(table: str) -> int:
@@ -59,8 +62,10 @@ def scan(folder: Path, table: str, parts: Sequence[Part]) -> pl.LazyFrame:
 
 def write(folder: Path, table: str, rows: pl.DataFrame, revision: int) -> Iterator[Part]:
     """Write rows as new parts, in order. Nothing refers to them until the manifest does."""
-    place = run_time if table == "runs" else pl.col("chunk") if "chunk" in rows else pl.lit(0)
-    places = rows.with_columns(_place=place)["_place"].to_numpy()
+    if table == "runs":
+        places = run_times(rows)
+    else:
+        places = rows["chunk"].to_numpy() if "chunk" in rows else np.zeros(rows.height, np.int64)
     start, size = 0, -(-rows.height // max(1, round(rows.height / most_rows(table))))
     while start < rows.height:
         stop = min(start + size, rows.height)
@@ -79,11 +84,10 @@ def write(folder: Path, table: str, rows: pl.DataFrame, revision: int) -> Iterat
 
 def _parquet(rows: pl.DataFrame, table: str) -> memoryview:
     if table.endswith("observations"):  # most formats fill a few of the many columns
-        rows = rows.select(column.name for column in rows if column.count())
+        rows = rows[[column.name for column in rows if column.count()]]
     buffer = io.BytesIO()
-    rows.cast({STATUS: pl.String}).write_parquet(
-        buffer, compression_level=1, row_group_size=rows.height
-    )
+    rows = pl.DataFrame([c.cast(pl.String) if c.dtype == STATUS else c for c in rows])
+    rows.write_parquet(buffer, compression_level=1, row_group_size=rows.height)
     return buffer.getbuffer()
 
 

@@ -28,7 +28,7 @@ def refresh_runs(
 
     # Parts hold consecutive spans of time, so reading them in turn gives the table in order.
     current = store.manifest.parts["runs"]
-    times = runs.select(parts.run_time).to_series().to_numpy()
+    times = parts.run_times(runs)
     stale = set(parts.naming(store.folder, current, ids))
     stale |= {
         p
@@ -41,7 +41,7 @@ def refresh_runs(
         runs = pl.concat([others.filter(~pl.col("run_id").is_in(ids.implode())), runs]).sort(
             RUN_ORDER
         )
-    times = runs.select(parts.run_time).to_series().to_numpy()
+    times = parts.run_times(runs)
     cuts = [0, *np.searchsorted(times, [part.first for part in untouched]).tolist(), runs.height]
     new = [part for start, stop in pairwise(cuts) for part in written("runs", runs[start:stop])]
     return sorted([*untouched, *new], key=lambda part: part.first)
