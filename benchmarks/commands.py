@@ -4,8 +4,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from benchmarks.dashboard import large_store
 from benchmarks.harness import DILOG, Timing, print_table, scratch, time_process, time_statement
+from benchmarks.servers import large_store
 from dilog import Store, demo
 
 QUESTIONS = {

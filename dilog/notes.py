@@ -37,7 +37,7 @@ class Notes:
                     raise ValueError(f"{wrong[0]} has the wrong type")
         except FileNotFoundError:
             return {}
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise self.damaged(error) from error
         return entries
 

@@ -57,7 +57,7 @@ class Settings:
             return cls()
         try:
             return cls(tomllib.loads(file.read_text(encoding="utf-8-sig")), file)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             raise DilogError(f"{file}: {getattr(error, 'strerror', error)}") from error
 
     def error(self, message: str) -> DilogError:

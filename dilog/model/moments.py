@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, date, datetime, time, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo
 
 from dilog.model.errors import DilogError
@@ -12,11 +13,16 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400, "y": 365 * 8
 _PART = r"(\d{1,9}(?:\.\d+)?)\s*([smhdwy])\s*"
 
 
+@cache
 def zone(name: str) -> ZoneInfo:
     """The time zone of an IANA name."""
+    import polars as pl
+
     try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError) as error:
+        found = ZoneInfo(name)
+        pl.Series([0]).cast(pl.Datetime).dt.convert_time_zone(name)  # it knows no `localtime`
+        return found
+    except (KeyError, ValueError, OSError, pl.exceptions.ComputeError) as error:
         raise DilogError(
             f"{name!r} is not a time zone. Use a name such as Europe/London."
         ) from error

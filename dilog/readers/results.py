@@ -5,11 +5,22 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dilog.model.schema import FILES, LINES, OBSERVATIONS, PROBLEMS, RANK, Schema, complete, stacked
+from dilog.model.schema import (
+    FILES,
+    LINES,
+    OBSERVATIONS,
+    PROBLEMS,
+    RANK,
+    TIME,
+    Schema,
+    complete,
+    stacked,
+)
 from dilog.model.secrets import without_secrets
 from dilog.model.status import is_finished
 from dilog.readers.format import Format, Parsed
 from dilog.readers.tables.table import TableFormat
+from dilog.readers.values import unless_placeholder
 
 _NUMBERED: Schema = {"file": pl.UInt32()}
 
@@ -56,10 +67,10 @@ class Results:
     def keep(self, known: Format | TableFormat, parsed: Parsed) -> None:
         """Take a reader's result."""
         for observations in filter(len, parsed.observations):
-            self._frames["observations"].append(without_secrets(_ranked(observations, known)))
+            self._frames["observations"].append(_cleaned(_ranked(observations, known)))
         if parsed.lines is not None and self._keep_lines:
             lines = complete(_keyed(parsed.lines, known).lazy(), LINES | _NUMBERED)
-            self._frames["lines"].append(without_secrets(lines.collect()))
+            self._frames["lines"].append(_cleaned(lines.collect()))
         for problems in filter(len, parsed.problems):
             self._frames["problems"].append(_with_defaults(problems, severity=pl.lit("error")))
         tally = parsed.kinds.group_by("file", "kind").agg(records=pl.len().cast(pl.Int64))
@@ -88,6 +99,10 @@ class Results:
             file=pl.Series(self.names, dtype=pl.String).gather(frame["file"]),
             origin=pl.Series(self._origins, dtype=pl.UInt32).gather(frame["file"]),
         )
+
+
+def _cleaned(rows: pl.DataFrame) -> pl.DataFrame:
+    return without_secrets(rows).with_columns(unless_placeholder(pl.col(TIME)))
 
 
 def _with_defaults(frame: pl.DataFrame, **defaults: pl.Expr) -> pl.DataFrame:

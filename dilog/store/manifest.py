@@ -77,7 +77,7 @@ class Manifest:
                 f"There is no store at {folder}. Name a SOURCE to read, or make the store with "
                 "`dilog load SOURCE`."
             ) from error
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise DilogError(f"{path} is damaged ({error}). Restore it from a backup.") from error
 
     def write(self, folder: Path) -> None:
