@@ -78,5 +78,5 @@ def test_no_reader_keeps_a_year_that_stands_for_no_time():
 
 
 def test_a_figure_that_is_no_number_is_shown_as_unknown():
-    figures = pl.DataFrame(dict.fromkeys(("a", "b_s", "bytes"), [float("nan"), float("inf")]))
+    figures = pl.DataFrame({key: [float("nan"), float("inf")] for key in ("a", "b_s", "bytes")})
     assert readable(figures).rows() == [("", "", "")] * 2
