@@ -12,7 +12,7 @@ from dilog.readers import syntax
 from dilog.readers.format import Context, Options, Parsed
 from dilog.readers.tables import TABLE_FORMATS
 from dilog.readers.tables.cells import named, typed
-from dilog.readers.tables.delimited import Body, Fault, cells_of
+from dilog.readers.tables.delimited import Fault, cells_of
 from dilog.readers.tables.grid import Grid
 from dilog.readers.tables.headers import Header, header_of
 from dilog.readers.tables.limits import MAX_CELL, MAX_COLUMNS, TOO_LONG, TOO_WIDE
@@ -26,6 +26,7 @@ from dilog.readers.tables.objects import (
     object_tables,
 )
 from dilog.readers.tables.preamble import MAX_PREAMBLE, Start, start_of, with_newlines
+from dilog.readers.tables.rows import Body
 from dilog.readers.tables.table import TableFormat
 
 _FAST_FROM = 256 << 10

@@ -7,45 +7,29 @@ checked and rewritten them.
 
 import csv
 import io
-import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from dilog.readers.tables.limits import MAX_CELL, MAX_EMPTY_CELLS, TOO_LONG
-from dilog.readers.tables.regular import Numbers, regular_rows
+from dilog.readers.tables.escapes import escapes_quotes, is_all_escaped, unescaped
+from dilog.readers.tables.limits import MAX_EMPTY_CELLS
+from dilog.readers.tables.regular import PROVEN_AT_ONCE, Numbers, regular_rows
+from dilog.readers.tables.rows import Body, rows_of
 
-_PROVEN_AT_ONCE = 256 << 10
+_PROVEN_FROM = 4 << 10
 _CHECKED_AT_ONCE = 16 << 10
-"""Less than this is not worth a proof."""
+"""After an odd row. Trying a proof after each of many would take longer than checking them."""
 _PARSED_AT_ONCE = 8 << 20
-_MAX_WRAPPED_CELLS = 32
-"""In a row. Without a limit, lines that each leave a quote open would take quadratic time."""
-_BLANK_LINES = re.compile(rb"[\r\n]*\n")
-_REST_OF_CELL = re.compile(rb'(?:[^"]++|"")*+"[^\n]*+\n?')
-_ESCAPED_CELLS = re.compile(rb'(?:"(?:[^"\\]++|\\["\\])*+"|\\N|[^"\\]++)*+')
 _TOO_SHORT = f"the rows so far lack over {MAX_EMPTY_CELLS:,} cells, so the rest was not read"
 
-csv.field_size_limit(max(MAX_CELL, csv.field_size_limit()))
 
 Fault = tuple[int, int | None, str, str]
 """File, line, reason and severity."""
 _Piece = tuple[int, Numbers | list[int], bytes | memoryview]
 """Regular rows: their file, their lines and their text."""
-
-
-@dataclass(slots=True)
-class Body:
-    """A file's text, with the line and the byte at which its unread rows start."""
-
-    file: int
-    line: int
-    offset: int
-    text: bytes
 
 
 def cells_of(
@@ -57,27 +41,16 @@ def cells_of(
     backslashes: bool = False,
 ) -> tuple[pl.DataFrame, list[Fault]]:
     """`file`, `line` and the wanted cells, which are named by their number."""
+    if backslashes:
+        bodies = [unescaped(body) if is_all_escaped(body) else body for body in bodies]
     with ThreadPoolExecutor(1) as parser:
         cutter = _Cutter(separator, width, wanted, parser)
-        for body in bodies:
-            is_escaped = b"\\" in body.text and (
-                (backslashes and _is_all_escaped(body)) or _escapes_quotes(body, separator, width)
-            )
-            cutter.add(_unescaped(body) if is_escaped else body)
+        for group in _groups(bodies):
+            if not (len(group) > 1 and cutter.add_if_regular(group)):
+                for body in group:
+                    is_escaped = escapes_quotes(body, separator, width)
+                    cutter.add(unescaped(body) if is_escaped else body)
         return cutter.cells(), cutter.faults
-
-
-def loose_cells(row: str, separator: str) -> list[str] | None:
-    """The cells of one row, with stray quotes as text."""
-    try:
-        return next(csv.reader([row], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        return None
-
-
-def with_doubled_quotes(text: bytes) -> bytes:
-    """Text that escapes with backslashes, as CSV proper."""
-    return b"\\".join(part.replace(b'\\"', b'""') for part in text.split(b"\\\\"))
 
 
 class _Cutter:
@@ -94,11 +67,21 @@ class _Cutter:
     def add(self, body: Body) -> None:
         self._lacking = 0
         while (left := len(body.text) - body.offset) > 0:
-            if left < _CHECKED_AT_ONCE or not self._take_regular(body):
+            if left < _PROVEN_FROM or not self._take_regular(body):
                 self._take_checked(body)
-            if self._size >= _PARSED_AT_ONCE:
-                self._frames.append(self._parser.submit(self._parsed, self._pieces))
-                self._pieces, self._size = [], 0
+
+    def add_if_regular(self, bodies: Sequence[Body]) -> bool:
+        """Take small files with one proof for all, or take none."""
+        texts = [body.text[body.offset :].removesuffix(b"\n") + b"\n" for body in bodies]
+        joined = b"".join(texts)
+        lines, size = regular_rows(memoryview(joined), self._separator, self._width)
+        first_lines = np.cumsum([0, *(text.count(b"\n") for text in texts)])
+        first_rows = np.searchsorted(lines, first_lines)
+        if size < len(joined) or (lines[first_rows] != first_lines).any():
+            return False
+        for body, text, (start, stop) in zip(bodies, texts, pairwise(first_rows), strict=True):
+            self._keep(body.file, lines[start:stop] + (body.line - lines[start]), text)
+        return True
 
     def cells(self) -> pl.DataFrame:
         last = self._parsed(self._pieces)
@@ -106,7 +89,7 @@ class _Cutter:
 
     def _take_regular(self, body: Body) -> bool:
         """Says whether there were enough such rows to go on this way."""
-        text = memoryview(body.text)[body.offset : body.offset + _PROVEN_AT_ONCE]
+        text = memoryview(body.text)[body.offset : body.offset + PROVEN_AT_ONCE]
         lines, size = regular_rows(text, self._separator, self._width)
         self._keep(body.file, body.line + lines[:-1], text[:size])
         body.line, body.offset = body.line + int(lines[-1]), body.offset + size
@@ -115,7 +98,7 @@ class _Cutter:
     def _take_checked(self, body: Body) -> None:
         stop, lines, text = body.offset + _CHECKED_AT_ONCE, [], io.StringIO()
         writer = csv.writer(text, delimiter=self._separator)
-        for line, cells in _rows(body, self._separator, self._width):
+        for line, cells in rows_of(body, self._separator, self._width):
             is_unended = body.text[body.offset - 1] != ord("\n")
             if isinstance(cells, str):
                 self.faults.append((body.file, line, cells, "error"))
@@ -152,6 +135,9 @@ class _Cutter:
         if len(lines):
             self._pieces.append((file, lines, text))
             self._size += len(text)
+        if self._size >= _PARSED_AT_ONCE:
+            self._frames.append(self._parser.submit(self._parsed, self._pieces))
+            self._pieces, self._size = [], 0
 
     def _parsed(self, pieces: list[_Piece]) -> pl.DataFrame:
         # A leading row keeps Polars from taking the first cell for a byte-order mark or a zlib
@@ -176,81 +162,10 @@ class _Cutter:
         return pl.DataFrame(places).hstack(cells).slice(1)
 
 
-def _rows(body: Body, separator: str, width: int) -> Iterator[tuple[int, list[str] | str]]:
-    """Each row's line with its cells, or with why it has none. The body moves on past the row."""
-    text = body.text
-    while body.offset < len(text):
-        line, end = body.line, text.find(b"\n", body.offset) + 1 or len(text)
-        cells: list[str] | str = TOO_LONG
-        if end - body.offset <= MAX_CELL:
-            row = text[body.offset : end].decode(errors="replace")
-            if '"' not in row:
-                row = row.rstrip("\r\n").replace("\r", " ")
-                cells = row.split(separator) if row else []
-                if not row and (blank := _BLANK_LINES.match(text, end)):
-                    end = blank.end()
-            elif whole := _quoted_row(text, body.offset, separator, width):
-                cells, end = whole
-            elif row.count('"') % 2:
-                cells = "a quote is not closed" if row.endswith("\n") else "the row is cut off"
-            else:
-                cells = loose_cells(row.rstrip("\r\n").replace("\r", " "), separator) or []
-        body.line, body.offset = line + text.count(b"\n", body.offset, end), end
-        yield line, cells
-
-
-def _quoted_row(
-    text: bytes, start: int, separator: str, width: int
-) -> tuple[list[str], int] | None:
-    """The cells and the end of a row whose quotes are in order. It may have several lines."""
-    end = start
-
-    def pieces() -> Iterator[str]:
-        """The first line, and then up to each line that closes a cell."""
-        nonlocal end
-        stop = text.find(b"\n", start) + 1 or len(text)
-        for _ in range(_MAX_WRAPPED_CELLS):
-            piece, end = text[end:stop], stop
-            yield piece.decode(errors="replace")
-            if not (rest := _REST_OF_CELL.match(text, end, start + MAX_CELL)):
-                return
-            stop = rest.end()
-
-    try:
-        cells = next(csv.reader(pieces(), delimiter=separator, skipinitialspace=True, strict=True))
-    except csv.Error:
-        return None
-    if len(cells) != width:
-        below = text[start:end].split(b"\n")[1:]
-        if any(line.count(separator.encode()) >= width - 1 for line in below):
-            return None  # an open quote has swallowed the rows below it
-    return cells, end
-
-
-def _is_all_escaped(body: Body) -> bool:
-    """Whether there are escapes, and every backslash is one."""
-    has_escapes = b"\\\\" in body.text or b'\\"' in body.text
-    return has_escapes and bool(_ESCAPED_CELLS.fullmatch(body.text, body.offset))
-
-
-def _escapes_quotes(body: Body, separator: str, width: int) -> bool:
-    """Whether the text is no strict CSV, and its rows fit better if a backslash escapes a quote."""
-    if (first := body.text.find(b'\\"', body.offset)) < 0:
-        return False
-    start = max(body.offset, body.text.rfind(b"\n", 0, first) + 1)
-    sample = body.text[start : first + _PROVEN_AT_ONCE]
-
-    def misfits(text: bytes) -> int:
-        rows = islice(_rows(Body(0, 0, 0, text), separator, width), 300)
-        return sum(isinstance(cells, str) or len(cells) != width for _, cells in rows)
-
-    if not (as_given := misfits(sample)) or as_given <= misfits(with_doubled_quotes(sample)):
-        return False
-    rest = memoryview(body.text.removesuffix(b"\n") + b"\n")[body.offset :]
-    while size := regular_rows(rest[:_PROVEN_AT_ONCE], separator, width)[1]:
-        rest = rest[size:]
-    return bool(rest)
-
-
-def _unescaped(body: Body) -> Body:
-    return replace(body, offset=0, text=with_doubled_quotes(body.text[body.offset :]))
+def _groups(bodies: Sequence[Body]) -> Iterator[Sequence[Body]]:
+    start = size = 0
+    for number, body in enumerate(bodies):
+        if (size := size + len(body.text)) > PROVEN_AT_ONCE:
+            yield bodies[start:number]
+            start, size = number, len(body.text)
+    yield bodies[start:]

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from dilog.readers.tables.delimited import loose_cells, with_doubled_quotes
+from dilog.readers.tables.escapes import with_doubled_quotes
 from dilog.readers.tables.headers import Header
 from dilog.readers.tables.limits import MAX_COLUMNS
+from dilog.readers.tables.rows import loose_cells
 
 SEPARATORS = (",", ";", "\t", "|")
 MAX_PREAMBLE = 30

@@ -9,10 +9,11 @@ from dilog.model.errors import DilogError
 from dilog.readers.documents import find_records
 from dilog.readers.tables import run_table
 from dilog.readers.tables.containers import grids, is_container
-from dilog.readers.tables.delimited import Body, cells_of
+from dilog.readers.tables.delimited import cells_of
 from dilog.readers.tables.headers import placed
 from dilog.readers.tables.objects import inner_objects, object_cells
 from dilog.readers.tables.preamble import MAX_PREAMBLE, first_rows, with_newlines
+from dilog.readers.tables.rows import Body
 from dilog.readers.tables.text import cleaned
 from dilog.readers.unpacking import DamagedError, members, utf8
 

@@ -7,6 +7,9 @@ regular expression for the same takes three times as long, and longer than the p
 import numpy as np
 from numpy.typing import NDArray
 
+PROVEN_AT_ONCE = 256 << 10
+"""Bytes. The masks of more would not stay in the processor's cache."""
+
 Bits = NDArray[np.uint64]
 """64 to a word, lowest first."""
 _ONE, _TOP = np.uint64(1), np.uint64(63)

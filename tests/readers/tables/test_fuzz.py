@@ -11,8 +11,9 @@ import pytest
 
 import dilog
 from dilog.readers.tables import TABLE_FORMATS, delimited
-from dilog.readers.tables.delimited import Body, cells_of
+from dilog.readers.tables.delimited import cells_of
 from dilog.readers.tables.preview import first_table
+from dilog.readers.tables.rows import Body
 from tests.readers.reading import OWN_SAMPLES
 from tests.readers.tables.saving import as_csv, as_parquet, as_workbook, column, edited, sample_rows
 from tests.records import json_lines
@@ -91,9 +92,9 @@ def cut(text, separator, width):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("checked_at_once", [1, 1 << 20], ids=["proven", "checked"])
-def test_what_the_csv_module_writes_is_read_back_with_its_lines(monkeypatch, checked_at_once, seed):
-    monkeypatch.setattr(delimited, "_CHECKED_AT_ONCE", checked_at_once)
+@pytest.mark.parametrize("proven_from", [0, 1 << 20], ids=["proven", "checked"])
+def test_what_the_csv_module_writes_is_read_back_with_its_lines(monkeypatch, proven_from, seed):
+    monkeypatch.setattr(delimited, "_PROVEN_FROM", proven_from)
     dice = random.Random(seed)
     for _ in range(60):
         width, separator = dice.randint(2, 6), dice.choice(",;\t|")
@@ -112,16 +113,30 @@ def test_what_the_csv_module_writes_is_read_back_with_its_lines(monkeypatch, che
 @pytest.mark.parametrize("seed", SEEDS)
 def test_proven_rows_are_what_the_csv_module_makes_of_any_text(monkeypatch, seed):
     dice = random.Random(seed)
-    monkeypatch.setattr(delimited, "_PROVEN_AT_ONCE", 150)
+    monkeypatch.setattr(delimited, "PROVEN_AT_ONCE", 150)
+    monkeypatch.setattr(delimited, "_CHECKED_AT_ONCE", 1)
+    monkeypatch.setattr(delimited, "_PARSED_AT_ONCE", 300)
     for _ in range(60):
         rows = [dice.choices(["a", "", "b,c", 'd"', "e\nf"], k=3) for _ in range(40)]
         text = mutated(as_csv(rows).encode(), dice).decode(errors="ignore")
         results = []
-        for checked_at_once in (1, 1 << 20):
-            monkeypatch.setattr(delimited, "_CHECKED_AT_ONCE", checked_at_once)
+        for proven_from in (0, 1 << 20):
+            monkeypatch.setattr(delimited, "_PROVEN_FROM", proven_from)
             cells, faults = cut(text, ",", 3)
             results.append(([[str(cell).strip() for cell in row] for row in cells], faults))
         assert results[0] == results[1], text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_small_files_are_read_together_as_each_is_alone(seed):
+    dice = random.Random(seed)
+    whole = ["a,b\n", "a,b", '"c\nd",e\r\nf,g\n', ",\n"]
+    for texts in (['a,"b\n', 'c"\n'], *(dice.choices(whole * 3 + MARKS, k=3) for _ in range(40))):
+        bodies = [[Body(n, 2, 1, f"\n{t}".encode()) for n, t in enumerate(texts)] for _ in range(2)]
+        together, faults = cells_of(bodies[0], ",", 2, [0, 1])
+        frames, each = zip(*(cells_of([body], ",", 2, [0, 1]) for body in bodies[1]), strict=True)
+        assert together.rows() == pl.concat(frames).rows()
+        assert faults == [fault for some in each for fault in some]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
