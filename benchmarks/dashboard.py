@@ -1,52 +1,58 @@
-"""The dashboard in Chromium, on a store of 1 million runs and 5,000 jobs beside the demo.
+"""The dashboard in Chromium, on the demo and on a store of 1 million runs and 5,000 jobs.
 
-A time runs from the click to the drawn page, charts included. Linux only, for the memory figures.
+python -m benchmarks.dashboard [opening|clicks|upload]
+
+A time runs from the click to the drawn page, charts included.
 """
 
-import re
+import shutil
 import statistics
+import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
-import polars as pl
-
+import dilog
 from benchmarks.harness import prepared, print_table, scratch
-from benchmarks.inputs import large_observations
-from dilog.model.schema import LINES, complete
-from dilog.store.writer import writing
+from benchmarks.inputs import END
+from benchmarks.servers import large_store, peak_mb
+from dilog.ui.frame import PAGES
 from tests.ui.browser import Visitor, chromium, dashboard
+from tests.ui.wire import markup_from
 
-RUNS, JOBS, VISITORS, REPEATS = 1_000_000, 5_000, 10, 3
-PAGES = [
-    *("Runs", "Jobs", "Timeline", "Logs", "Failures", "Drift", "Timeliness", "Completeness"),
-    *("Consumption", "Sources", "Overview"),
-]
+VISITORS, REPEATS = 10, 3
+UPLOADS = ((1_000, 1), (1_000_000, 50))
+SIZES = ["Demo", "1 million runs"]
+MENU = [name.capitalize() for name, place in PAGES.items() if place.section is not None]
 
 
-def large_store() -> Path:
-    """The runs of `large_observations`, each with a log line."""
+def both():
+    return ("--demo",), ("--store", large_store())
 
-    def write(folder: Path) -> None:
-        observed = large_observations(RUNS, JOBS)
-        lines = observed.lazy().select(
-            "system",
-            "scope",
-            "run_id",
-            time="ended_at",
-            level=pl.when(pl.col("status") == "failed")
-            .then(pl.lit("ERROR"))
-            .otherwise(pl.lit("INFO")),
-            message=pl.concat_str(
-                "name", "status", "error_message", separator=" ", ignore_nulls=True
-            ),
-        )
-        with writing(folder, create=True) as writer:
-            chunk = pl.lit(writer.new_id(), pl.Int64)
-            writer.append("observations", observed.with_columns(chunk=chunk))
-            writer.append("lines", complete(lines, LINES).with_columns(chunk=chunk).collect())
-            writer.commit()
 
-    return prepared(f"dashboard-store-{RUNS}-{JOBS}", write)
+def opening(browser) -> None:
+    """From starting the command, with a browser that asks as soon as it can."""
+    columns = []
+    for arguments in both():
+        started = time.perf_counter()
+        with dashboard(*arguments, folder=scratch("dashboard")) as server:
+            listens, visitor = time.perf_counter(), Visitor(browser, server.url)
+            with visitor.redrawing():
+                visitor.page.goto(server.url)
+                visitor.main.locator("svg.marks .role-mark").first.wait_for(state="attached")
+                charted = time.perf_counter()
+            seconds = (listens - started, charted - listens, visitor.drawn_at - listens)
+            alone = peak_mb(server)
+            with ExitStack() as others:
+                for _ in range(VISITORS - 1):
+                    others.enter_context(markup_from(server.url))("runs")
+                columns.append([*(f"{each:.1f} s" for each in seconds), alone, peak_mb(server)])
+            visitor.context.close()
+    names = [
+        *("The server listens", "Then the Overview has its charts", "and its findings"),
+        *("Peak memory", f"Peak memory with {VISITORS} visitors"),
+    ]
+    print_table(["Cold start", *SIZES], list(zip(names, *columns, strict=True)))
 
 
 def tour(visitor: Visitor) -> dict[str, float]:
@@ -67,8 +73,11 @@ def tour(visitor: Visitor) -> dict[str, float]:
         main.get_by_role("combobox", name="Period").click()
         timed(name, visitor.page.get_by_role("option", name=period))
 
-    for name in PAGES:
+    for name in MENU[1:]:
         open_page(name)
+        if name == "Failures":
+            timed("One cause", main.locator("td a").first)
+    open_page("Overview")
     choose_period("Overview: all time", "All time")
     visitor.menu("Runs")
     timed("Runs, all time: sort by duration", main.locator("th a", has_text="Duration"))
@@ -84,54 +93,50 @@ def tour(visitor: Visitor) -> dict[str, float]:
     return seconds
 
 
-def memory_mb(server) -> float:
-    status = Path(f"/proc/{server.pid}/status").read_text()
-    return int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1000
-
-
 def medians(walks: list[dict[str, float]]) -> dict[str, float]:
     return {name: statistics.median(walk[name] for walk in walks) for name in walks[0]}
 
 
-def main() -> None:
-    store, folder = large_store(), scratch("dashboard")
-    with (
-        chromium() as browser,
-        dashboard("--demo", folder=folder) as small,
-        dashboard("--store", store, folder=folder) as server,
-    ):
-        of_demo = Visitor(browser, small.url).open()
-        started = time.perf_counter()
-        of_store = Visitor(browser, server.url).open()
-        opening = of_store.drawn_at - started
+def clicks(browser) -> None:
+    folder, (demo, store) = scratch("dashboard"), both()
+    with dashboard(*demo, folder=folder) as small, dashboard(*store, folder=folder) as large:
+        visitors = [Visitor(browser, server.url).open() for server in (small, large)]
         # In turns, so that whatever else the machine does falls on both.
-        (_, first), *later = [(tour(of_demo), tour(of_store)) for _ in range(1 + REPEATS)]
-        demo, large = map(medians, zip(*later, strict=True))
-        alone = memory_mb(server)
-        for _ in range(VISITORS - 1):
-            Visitor(browser, server.url).open().menu("Runs")
-        together = memory_mb(server)
-    print_table(
-        ["Click", "Demo", "1 million runs", "Ratio", "First time"],
-        [
-            [
-                name,
-                f"{usual:.2f} s",
-                f"{large[name]:.2f} s",
-                f"{large[name] / usual:.1f}",
-                f"{first[name]:.2f} s",
-            ]
-            for name, usual in demo.items()
-        ],
-    )
-    print_table(
-        ["On 1 million runs", ""],
-        [
-            ["First page of a cold server", f"{opening:.1f} s"],
-            ["Server memory, one visitor", f"{alone:,.0f} MB"],
-            [f"Server memory, {VISITORS} visitors", f"{together:,.0f} MB"],
-        ],
-    )
+        (_, first), *later = [[*map(tour, visitors)] for _ in range(1 + REPEATS)]
+        columns = (*map(medians, zip(*later, strict=True)), first)
+        rows = [[name, *(f"{column[name]:.2f} s" for column in columns)] for name in first]
+        rows.append(["Peak memory", peak_mb(small), peak_mb(large), ""])
+    print_table(["Click", *SIZES, "First time"], rows)
+
+
+def upload(browser) -> None:
+    rows = []
+    for lines, files in UPLOADS:
+
+        def write(folder: Path, lines=lines, files=files) -> None:
+            logs = dilog.demo.write_oci_logs(folder / "logs", lines, files, end=END)
+            shutil.make_archive(str(logs), "zip", logs / "oci")
+            shutil.rmtree(logs)
+
+        archive = prepared(f"upload-{lines}-{files}", write) / "logs.zip"
+        with dashboard(folder=scratch("dashboard")) as server:
+            visitor, seconds = Visitor(browser, server.url).open("sources"), []
+            started = time.perf_counter()
+            seconds.append(visitor.drop(archive).drawn_at - started)
+            started = time.perf_counter()
+            visitor.click(visitor.main.get_by_role("button", name="Save to the store"))
+            seconds.append(visitor.drawn_at - started)
+            assert "Saved to the store" in visitor.text
+            name = f"{lines:,} OCI lines, {archive.stat().st_size / 1e6:.1f} MB"
+            rows.append([name, *(f"{each:.1f} s" for each in seconds), peak_mb(server)])
+    print_table(["A dropped zip", "Shown after", "Saved in", "Peak memory"], rows)
+
+
+def main() -> None:
+    parts = {"opening": opening, "clicks": clicks, "upload": upload}
+    for name in sys.argv[1:] or parts:
+        with chromium() as browser:
+            parts[name](browser)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
-"""The HTTP API's search against DuckDB on the same store, and the queue consumer's pace.
+"""The HTTP API route by route, its search against DuckDB, and the queue consumer's pace.
 
-python -m benchmarks.live [search|intake|consume]
+python -m benchmarks.live [routes|search|intake|refusals|consume]
 """
 
+import gzip
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 import duckdb
@@ -19,13 +21,15 @@ import polars as pl
 
 import dilog
 from benchmarks.harness import DILOG, prepared, print_table, scratch, time_call
-from benchmarks.inputs import large_observations
+from benchmarks.inputs import END, large_observations
+from benchmarks.servers import ROLL_UP, demo_store, large_store, peak_mb
 from dilog.model.rollup import run_table
+from dilog.readers.oci_task_events import TYPE_START
 from dilog.readers.values import text_map
 from dilog.store.manifest import Manifest
 from dilog.store.writer import writing
 from tests.service.broker import Broker, wait_until
-from tests.service.messages import execution, stream
+from tests.service.messages import execution, log, stream
 from tests.service.server import answer, serving
 
 ROWS = 2_200_000  # about half are top-level runs, and the rest their steps
@@ -68,7 +72,96 @@ SEARCHES = {
 }
 
 
-def large_store() -> Path:
+def requests(run: dict) -> dict:
+    """For each route, the body of its nth request."""
+    month, now = {"query": {"dateRange": {"start": "2026-06-01"}}}, END.isoformat()
+    questions = ("search", "metrics", "summary", "failures", "timeliness", "completeness")
+    place = {name: run[name] for name in ("workflowId", "system", "workspace")}
+    job = {"namespace": "shop", "name": "orders"}
+    return {
+        **dict.fromkeys(("GET /executions", "GET /executions/{execution_id}"), lambda n: None),
+        **dict.fromkeys((f"POST /executions/{name}" for name in questions), lambda n: month),
+        **dict.fromkeys(
+            ("GET /execution-logs", "GET /execution-logs/{execution_id}"), lambda n: None
+        ),
+        "POST /executions": lambda n: execution(f"posted-{n}", createdAt=now, finishedAt=now),
+        "POST /execution-logs": lambda n: log(f"posted-{n}") | {"timestamp": now},
+        "POST /api/v1/lineage": lambda n: {
+            "eventType": "COMPLETE",
+            "eventTime": now,
+            "run": {"runId": f"posted-{n}"},
+            "job": job,
+        },
+        "POST /events/oci": lambda n: {
+            "eventType": f"{TYPE_START}createtaskrun.begin",
+            "eventTime": now,
+            "data": {"additionalDetails": {"taskRunKey": f"posted-{n}"}},
+        },
+        "PUT /executions/schedule": lambda n: place | {"nextSchedule": now},
+    }
+
+
+def time_routes(store: Path) -> dict[str, list[str]]:
+    """The first and the usual time of each route, on a copy of a store."""
+    folder, numbers, times = scratch("routes") / "store", count(), {}
+    shutil.copytree(store, folder)
+    with serving("--store", folder) as server, httpx2.Client(timeout=120) as client:
+
+        def timed(route, body=lambda n: None, repeats=1, **path) -> str:
+            method, url = route.replace(" ", f" {server.url}").format(**path).split()
+            timing = time_call(
+                lambda: answer(client.request(method, url, json=body(next(numbers)))),
+                repeats=repeats,
+            )
+            return f"{timing.seconds * 1000:,.0f} ms"
+
+        times["Reading the store, at the first request"] = [timed("GET /executions"), ""]
+        chosen = {"facets": {"system": ["oci-di"], "workflowType": ["pipeline"]}}
+        run = answer(client.post(f"{server.url}/executions/search", json=chosen))["results"][0]
+        paths = answer(client.get(f"{server.url}/openapi.json"))["paths"]
+        assert {f"{verb.upper()} {path}" for path in paths for verb in paths[path]} == {
+            *requests(run)
+        }
+        for route, body in requests(run).items():
+            times[f"`{route.replace('{execution_id}', '<id>')}`"] = [
+                timed(route, body, repeats, execution_id=run["executionId"]) for repeats in (1, 5)
+            ]
+        times["The first search after a commit"] = [timed("POST /executions/search"), ""]
+        return times | {"Peak memory": [peak_mb(server), ""]}
+
+
+def routes() -> None:
+    small, large = (time_routes(store) for store in (demo_store(), large_store()))
+    print_table(
+        ["Request", "Demo, first", "then", "1 million runs, first", "then"],
+        [[name, *small[name], *large[name]] for name in small],
+    )
+
+
+def refusals() -> None:
+    """Each on a new server, which by itself takes about 110 MB."""
+    bodies = {
+        "200 MB": b" " * 200_000_000,
+        "200 MB in 0.2 MB of gzip": gzip.compress(b" " * 200_000_000),
+        "Nested 9 million deep": b"[" * 9_000_000,
+        "3 million empty messages": b"[" + b"{}," * 3_000_000 + b"{}]",
+    }
+    rows = []
+    for name, body in bodies.items():
+        encoding = "gzip" if "gzip" in name else "identity"
+        headers = {"Content-Type": "application/json", "Content-Encoding": encoding}
+        with (
+            serving("--store", scratch("refusals")) as server,
+            httpx2.Client(timeout=120) as client,
+        ):
+            client.get(f"{server.url}/docs")
+            refused = client.post(f"{server.url}/executions", content=body, headers=headers)
+            seconds = f"{refused.elapsed.total_seconds():.2f} s"
+            rows.append([name, refused.status_code, seconds, peak_mb(server)])
+    print_table(["Body", "Status", "Refused in", "Peak memory"], rows)
+
+
+def searched_store() -> Path:
     """A store that has a run table and nothing else, which is all that a search reads."""
 
     def write(folder: Path) -> None:
@@ -80,7 +173,7 @@ def large_store() -> Path:
             writer.manifest.parts["runs"] = writer.written("runs", runs)
             writer.commit()
 
-    return prepared(f"live-{ROWS}", write)
+    return prepared(f"live-{ROWS}-{ROLL_UP}", write)
 
 
 def in_duckdb(database, request: dict, condition: str, order: str) -> tuple[int, list[str]]:
@@ -102,7 +195,7 @@ def in_duckdb(database, request: dict, condition: str, order: str) -> tuple[int,
 
 
 def search() -> None:
-    folder, database = large_store(), duckdb.connect()
+    folder, database = searched_store(), duckdb.connect()
     parts = [str(folder / part.file) for part in Manifest.read(folder).parts["runs"]]
     database.sql("set parquet_metadata_cache = true")
     database.sql(f"create view runs as from read_parquet({parts})")
@@ -113,7 +206,6 @@ def search() -> None:
             body = request | {"pagination": {"pageSize": 10}}
             return answer(client.post(f"{server.url}/executions/search", json=body))
 
-        opening = time_call(lambda: ask({}), repeats=1)
         for name, case in SEARCHES.items():
             found, (total, page) = ask(case[0]), in_duckdb(database, *case)
             assert found["pagination"]["total"] == total > 0, name
@@ -122,8 +214,9 @@ def search() -> None:
             theirs = time_call(lambda case=case: in_duckdb(database, *case), repeats=9).seconds
             times = (f"{seconds * 1000:.0f} ms" for seconds in (ours, theirs))
             rows.append([name, f"{total:,}", *times, f"{theirs / ours:.1f}x"])
+        peak = peak_mb(server)
     print_table(["Search", "Matches", "dilog, over HTTP", "DuckDB", "Faster"], rows)
-    print(f"The first request, which reads the store: {opening}\n")
+    print(f"The server's peak memory: {peak}\n")
 
 
 def intake() -> None:
@@ -134,12 +227,12 @@ def intake() -> None:
             answer(client.post(f"{server.url}/executions", json=execution(name)))
 
         post("first")
-        for senders, count in ((1, 20), (64, 1280)):
-            names, started = [f"{senders}-{n}" for n in range(count)], time.perf_counter()
+        for senders, posts in ((1, 20), (64, 1280)):
+            names, started = [f"{senders}-{n}" for n in range(posts)], time.perf_counter()
             with ThreadPoolExecutor(senders) as pool:
                 list(pool.map(post, names))
             seconds = time.perf_counter() - started
-            rows.append([senders, f"{count / seconds:.0f}", f"{seconds / count * senders:.2f} s"])
+            rows.append([senders, f"{posts / seconds:.0f}", f"{seconds / posts * senders:.2f} s"])
     print_table(["Senders", "Posts a second", "Each waits"], rows)
 
 
@@ -194,7 +287,7 @@ def _publish_steadily(broker: Broker, messages: list) -> float:
 
 
 def main() -> None:
-    parts = {"search": search, "intake": intake, "consume": consume}
+    parts = {part.__name__: part for part in (routes, search, intake, refusals, consume)}
     for name in sys.argv[1:] or parts:
         parts[name]()
 

@@ -1,6 +1,7 @@
 """A store as a server holds it: the run table in memory, kept up from commit to commit."""
 
 from dataclasses import replace
+from datetime import datetime
 
 import polars as pl
 
@@ -16,6 +17,11 @@ class Resident:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._parts: dict[Part, pl.DataFrame] = {}
+
+    def checked_at(self) -> datetime | None:
+        """When a load last finished. Unlike `Store.status`, this reads no part."""
+        checked = Manifest.read(self._store.path).checked_at if self._store.exists() else None
+        return datetime.fromisoformat(checked) if checked else None
 
     def history(self) -> History:
         """What is stored now. One thread at a time may ask."""

@@ -5,8 +5,8 @@ from functools import partial
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis.consumption import BILLED, GROUPS, fitting_period
 from dilog.charts.consumption_charts import concurrency, consumption_over_time, largest
+from dilog.history.consumption import BILLED, GROUPS, fitting_period
 from dilog.model.words import counted, label, size
 from dilog.ui.links import Row
 

@@ -4,7 +4,7 @@ import polars as pl
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis.drift import sentences
+from dilog.history.drift import sentences
 from dilog.ui import drift_views
 
 history = ui.history()

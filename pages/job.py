@@ -13,7 +13,7 @@ if runs.is_empty():
     ui.empty(
         "It has no runs in this period.", ui.link("Show all time", ui.here(since="all", until=None))
     )
-job_views.standing(runs)
+job_views.standing(history, runs)
 own = job_views.narrowed(history, system, workspace, name)
 with finding_views.above(finding_views.of_job, own):
     job_views.durations(runs)

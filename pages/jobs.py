@@ -3,7 +3,7 @@
 import polars as pl
 
 from dilog import ui
-from dilog.analysis.search import Filters
+from dilog.history import Filters
 from dilog.model.words import counted
 
 COLUMNS = ["job", "system", "workspace", "last_status", "last_run_at", "runs", "failed"]

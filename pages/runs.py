@@ -3,7 +3,7 @@
 import streamlit as st
 
 from dilog import charts, ui
-from dilog.analysis.paging import ordered, page_of
+from dilog.history import ordered, page_of
 from dilog.model.words import counted
 from dilog.ui import search_views
 from dilog.ui.tables import Layout, show_page

@@ -5,15 +5,6 @@ import polars as pl
 from dilog.model.status import is_failed, is_unfinished
 
 
-def formats(files: pl.DataFrame) -> pl.DataFrame:
-    """The number of `files` and `records` for each `format` and `kind` of record."""
-    return (
-        files.group_by("format", "kind")
-        .agg(files=pl.col("file").n_unique(), records=pl.col("records").sum())
-        .sort(pl.col("format").str.to_lowercase(), "kind")
-    )
-
-
 def levels(runs: pl.LazyFrame) -> pl.LazyFrame:
     """A row for the runs of jobs and one for their steps.
 

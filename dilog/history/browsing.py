@@ -7,8 +7,8 @@ from typing import Self
 
 import polars as pl
 
+from dilog.analysis import contents, job_profile, periods, recent_lines, timeline, totals
 from dilog.analysis import facets as faceted
-from dilog.analysis import job_profile, periods, recent_lines, timeline
 from dilog.analysis.paging import Page, page_of
 from dilog.analysis.search import Filters, newest_first, select_runs
 from dilog.analysis.totals import as_jobs
@@ -42,6 +42,10 @@ class BrowsingQuestions(RunQuestions):
         """The size of the whole history, whatever the filters."""
         top = self.table.filter(depth=0).select(pl.len(), happened_at.min())
         return self._once("extent", lambda: Extent(*top.collect().row(0)))
+
+    def contents(self) -> pl.DataFrame:
+        """How many runs and how many steps there are, and in what state, whatever the filters."""
+        return self._once("contents", lambda: contents.levels(self.table).collect())
 
     def names(self, column: str) -> dict[str, str]:
         """Every value of `job`, `system`, `workspace` or the like, with its label, in order."""
@@ -126,6 +130,14 @@ class BrowsingQuestions(RunQuestions):
         named = as_jobs(self.table.filter((pl.col("job") == job) | (pl.col("name") == job)))
         runs = self._within(named.filter(job=job), system, workspace)
         return newest_first(runs).collect()
+
+    def job_totals(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """The row of `jobs()` for the result of `job_runs`."""
+        return totals.jobs(newest_first(runs.lazy())).collect()
+
+    def with_spans(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """Add `from_at` and `to_at`: the time to draw each run or step over."""
+        return timeline.spans(runs.lazy(), self.now).collect()
 
     def job_steps(self, system: str, workspace: str | None, job: str) -> pl.DataFrame:
         """A row per step of one job in the period: its usual duration and share of the time."""

@@ -1,4 +1,1 @@
-"""The live fronts: the HTTP API (`app`), and what it and the queue consumer store (`intake`).
-
-The consumer uses `intake` without the serve extra, so that imports nothing else from here.
-"""
+"""The HTTP API: routes, access and errors around `dilog.live`."""

@@ -7,11 +7,11 @@ from fastapi_offline import FastAPIOffline
 
 from dilog import __version__
 from dilog.archive import Store
+from dilog.live.intake import Committer, prepare
+from dilog.live.monitors import Monitors
 from dilog.service import questions, receiving
 from dilog.service.faults import Fault, answer_faults
 from dilog.service.guard import Guard
-from dilog.service.intake import Committer, prepare
-from dilog.service.monitors import Monitors
 
 _DOCS, _SCHEMA = "/docs", "/openapi.json"
 

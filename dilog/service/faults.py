@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
+from dilog.live.monitor import NoMatchError, SeveralMatchesError
 from dilog.model.errors import DilogError
 from dilog.model.secrets import masked_text
 
@@ -54,6 +55,11 @@ def answer_faults(app: FastAPI) -> None:
             cause = str(error.__cause__ or error.detail).partition(";")[0]
             return RefusalError(400, "body", f"it is not JSON ({cause})").response()
         return RefusalError(error.status_code, None, error.detail).response(error.headers)
+
+    @app.exception_handler(NoMatchError)
+    def not_one(_: Request, error: NoMatchError) -> JSONResponse:
+        status = 409 if isinstance(error, SeveralMatchesError) else 404
+        return RefusalError(status, error.field, str(error)).response()
 
     @app.exception_handler(DilogError)
     def unavailable(_: Request, error: DilogError) -> JSONResponse:

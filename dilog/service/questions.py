@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import polars as pl
 from fastapi import APIRouter, Body, Depends, Query, Request
 
-from dilog.analysis.paging import Page, page_of
-from dilog.service import documents, shapes
-from dilog.service.documents import Document
-from dilog.service.monitor import Monitor
-from dilog.service.shapes import Paging, Place, Search
+from dilog.history import Page, page_of
+from dilog.live import documents, shapes
+from dilog.live.documents import Document
+from dilog.live.monitor import Monitor
+from dilog.live.shapes import Paging, Place, Search
 
 router = APIRouter(tags=["questions"])
 _SAMPLE = {

@@ -8,16 +8,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Request
 from starlette.concurrency import run_in_threadpool
 
-from dilog.model.errors import NothingThereError
-from dilog.model.moments import moment
-from dilog.model.schema import KEY
-from dilog.readers import oci_task_events, schedules
-from dilog.readers.syntax import dumped
-from dilog.service import shapes
-from dilog.service.documents import Document
-from dilog.service.faults import RefusalError
-from dilog.service.intake import Message
-from dilog.service.messages import (
+from dilog.live import shapes
+from dilog.live.documents import Document
+from dilog.live.intake import Message
+from dilog.live.messages import (
     ExecutionMessage,
     LineageEvent,
     Listed,
@@ -28,8 +22,11 @@ from dilog.service.messages import (
     one_or_more,
     record_of,
 )
-from dilog.service.monitor import Monitor
-from dilog.service.objects import OutsideSourcesError, load_object
+from dilog.live.monitor import Monitor, schedule_record
+from dilog.live.objects import OutsideSourcesError, load_object
+from dilog.model.errors import NothingThereError
+from dilog.model.moments import moment
+from dilog.service.faults import RefusalError
 from dilog.service.questions import answers
 
 router = APIRouter(tags=["intake"])
@@ -70,7 +67,7 @@ async def post_oci_event(request: Request, event: OciEvent) -> Taken:
     if event.event_type in _OBJECT_EVENTS:
         return await run_in_threadpool(_loaded, request, event)
     has_run = event.data.additional_details.task_run_key is not None
-    is_ours = oci_task_events.tells_of_a_run(event.event_type)
+    is_ours = event.tells_of_a_run()
     if is_ours and not has_run and "taskrun" in event.event_type.lower():
         raise RefusalError(422, "data.additionalDetails.taskRunKey", "a task event needs it")
     if is_ours and has_run:
@@ -83,11 +80,8 @@ def put_schedule(request: Request, schedule: Schedule) -> Document:
     """Set when a workflow runs next, on its last execution. Answers with that execution."""
     monitor: Monitor = request.app.state.monitors.current(exactly=True)
     last = monitor.last_execution(schedule.workflow_id, schedule)
-    now = datetime.now(UTC)
-    next_at = moment(schedule.next_schedule, now)
-    message = Message.of(
-        dumped(schedules.announcement(last.select(KEY).row(0, named=True), next_at, now))
-    )
+    next_at = moment(schedule.next_schedule, datetime.now(UTC))
+    message = Message.of_records([schedule_record(last, next_at)])
     request.app.state.committer.submit(message).result()
     request.app.state.monitors.note_write()
     _require_read(message)
@@ -96,7 +90,7 @@ def put_schedule(request: Request, schedule: Schedule) -> Document:
 
 async def _stored(request: Request, records: Sequence[dict[str, Any]], ignored: int = 0) -> Taken:
     if records:
-        message = await run_in_threadpool(Message.of, b"\n".join(map(dumped, records)))
+        message = await run_in_threadpool(Message.of_records, records)
         _require_read(message)
         await asyncio.wrap_future(request.app.state.committer.submit(message))
         request.app.state.monitors.note_write()

@@ -6,9 +6,9 @@ import polars as pl
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis.drift import sentences
 from dilog.charts import drift_charts
 from dilog.history import History
+from dilog.history.drift import sentences
 from dilog.model.errors import DilogError
 from dilog.model.schema import SERIES
 from dilog.model.words import counted, duration

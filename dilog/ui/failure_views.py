@@ -4,13 +4,11 @@ import polars as pl
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis.causes import BREAKDOWNS
-from dilog.analysis.outages import pipelines_in_words
-from dilog.analysis.outcomes import BY_RERUN, BY_RETRY, STILL_FAILING
 from dilog.charts.consumption_charts import ranked_bars
 from dilog.charts.failure_charts import cause_timeline, failures_by_hour
 from dilog.charts.theme import STATUS_COLOURS
 from dilog.history import History
+from dilog.history.failures import BREAKDOWNS, BY_RERUN, BY_RETRY, STILL_FAILING, pipelines_in_words
 from dilog.model.words import counted, duration
 from dilog.ui.links import Row
 from dilog.ui.tables import Cell

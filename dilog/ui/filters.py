@@ -6,8 +6,7 @@ from zoneinfo import available_timezones
 
 import streamlit as st
 
-from dilog.analysis.search import Filters
-from dilog.history import History
+from dilog.history import Filters, History
 from dilog.model.moments import moment, zone
 from dilog.model.words import label
 from dilog.ui import visitor

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis.paging import page_of
-from dilog.history import History
+from dilog.history import History, page_of
 from dilog.ui import visitor
 from dilog.ui.links import Row, carried
 from dilog.ui.text import Part, Tone, tag

@@ -4,11 +4,9 @@ import polars as pl
 import streamlit as st
 
 from dilog import charts, ui
-from dilog.analysis import totals
-from dilog.analysis.search import Filters
-from dilog.history import History
+from dilog.history import Filters, History
 from dilog.model.display import readable
-from dilog.model.schema import JOB, happened_at
+from dilog.model.schema import JOB
 from dilog.model.words import duration
 from dilog.ui.text import Part
 
@@ -66,9 +64,9 @@ def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -
     ui.note(*parts)
 
 
-def standing(runs: pl.DataFrame) -> None:
+def standing(history: History, runs: pl.DataFrame) -> None:
     """How the last run went, and the job's figures. `runs` are newest first."""
-    job = totals.jobs(runs.lazy().sort(happened_at)).collect().row(0, named=True)
+    job = history.job_totals(runs).row(0, named=True)
     last = runs.row(0, named=True)
     status = readable(
         runs.head(1).select("status", "provisional", "no_final_record", "steps_failed")

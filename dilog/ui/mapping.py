@@ -8,20 +8,16 @@ from zoneinfo import available_timezones
 import polars as pl
 import streamlit as st
 
-from dilog.analysis.paging import page_of
+from dilog import Upload
+from dilog.history import page_of
 from dilog.model.status import Status
 from dilog.model.words import counted, problem
-from dilog.readers.format import CHOICES
-from dilog.readers.tables.mappings import as_toml
-from dilog.readers.tables.preview import first_table, suggested
-from dilog.readers.tables.statuses import WORDS
-from dilog.readers.tables.table import bare
 from dilog.reading import Source, as_source
 from dilog.scanning import scan
-from dilog.sources.files import Upload
 from dilog.ui import text
 from dilog.ui.served import served
 from dilog.ui.tables import Layout, show_page
+from dilog.uploads import CHOICES, as_toml, first_table, suggested, unknown_statuses
 
 _FIELDS = {
     "job": "Job name",
@@ -123,9 +119,8 @@ def _options(key: str) -> dict[str, str]:
 
 def _statuses(cells: pl.Series, key: str) -> dict[str, str]:
     """Ask for the meaning of each word that dilog does not know."""
-    words = [word for word in cells.drop_nulls().unique().sort() if bare(word) not in WORDS]
     chosen = {}
-    for number, word in enumerate(words[:_MOST_WORDS]):
+    for number, word in enumerate(unknown_statuses(cells)[:_MOST_WORDS]):
         if number % _ACROSS == 0:
             places = st.columns(_ACROSS)
         chosen[word] = places[number % _ACROSS].selectbox(

@@ -8,9 +8,7 @@ import polars as pl
 import streamlit as st
 
 from dilog import ui
-from dilog.analysis.paging import Page, page_of
-from dilog.analysis.search import Filters
-from dilog.history import History
+from dilog.history import Filters, History, Page, page_of
 from dilog.model.display import readable
 from dilog.model.schema import MAPS
 from dilog.model.words import counted, duration, label, size

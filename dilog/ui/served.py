@@ -22,7 +22,6 @@ from dilog.model.words import counted
 from dilog.reading import Progress
 from dilog.resident import Resident
 from dilog.settings import Settings
-from dilog.store.manifest import Manifest
 
 PATIENCE_S = 1.0
 """How long a click waits for a changed store to be analysed, before it gets the history before."""
@@ -92,10 +91,7 @@ class Served:
 
     def checked_at(self) -> datetime | None:
         """When the logs were last looked at, by a load into the store or by this server."""
-        if not self.shows_store:
-            return self._read_at
-        checked = Manifest.read(self.store.path).checked_at if self.store.exists() else None
-        return datetime.fromisoformat(checked) if checked else None
+        return self._resident.checked_at() if self.shows_store else self._read_at
 
     def history(self, progress: Progress | None = None) -> History:
         """The history to show. The first shows at once, and a later one when it is analysed."""

@@ -1,22 +1,14 @@
 """Getting runs in: the first-use page and the parts of the Sources page."""
 
-from collections.abc import Mapping
-from itertools import count
-from pathlib import PurePosixPath
-
 import polars as pl
 import streamlit as st
 
-from dilog.analysis import contents
+from dilog import Upload, uploads
 from dilog.history import History
 from dilog.model.errors import DilogError
 from dilog.model.secrets import masked_text
 from dilog.model.words import counted, size
-from dilog.readers import FORMATS
-from dilog.readers.batch import UNKNOWN
-from dilog.readers.tables import TABLE_FORMATS
-from dilog.reading import Source, as_source
-from dilog.sources.files import Upload
+from dilog.reading import as_source
 from dilog.ui import access, text, visitor
 from dilog.ui.filters import when, whole_history
 from dilog.ui.freshness import ago
@@ -26,8 +18,6 @@ from dilog.ui.served import served
 from dilog.ui.tables import badges, table
 from dilog.ui.text import Tone, code, heading, lead, link, note
 
-_OPTIONS = ["--day-order", "--decimal", "--timezone", "--duration-unit"]
-_TITLES = {f.name: f.title for f in FORMATS} | {f.name: f.title for f in TABLE_FORMATS}
 _SEVERITIES: dict[str, Tone] = {"error": "bad", "warning": "warning", "skipped": "quiet"}
 
 
@@ -66,7 +56,7 @@ def intake() -> None:
     sources = dict(visit.sources)
     try:
         for file in dropped:
-            upload = _named_apart(Upload(file.name, file.getvalue()), sources)
+            upload = uploads.named_apart(Upload(file.name, file.getvalue()), sources)
             sources.setdefault(upload.name, as_source(upload, settings))
         if typed:
             sources[masked_text(typed)] = as_source(typed.strip(), settings)
@@ -76,14 +66,6 @@ def intake() -> None:
         return
     visit.drops += 1
     st.rerun()
-
-
-def _named_apart(upload: Upload, taken: Mapping[str, Source]) -> Upload:
-    """Every blob of Data Factory is called PT1H.json."""
-    path = PurePosixPath(upload.name)
-    names = (upload.name if n == 1 else f"{path.stem} ({n}){path.suffix}" for n in count(1))
-    uploads = (Upload(name, upload.data) for name in names)
-    return next(u for u in uploads if u.name not in taken or taken[u.name].location == u)
 
 
 def own_files(history: History) -> None:
@@ -108,10 +90,10 @@ def _ask_how_to_read(found: pl.DataFrame) -> None:
     visit = visitor.visit()
     for name, source in visit.sources.items():
         start = source.location if isinstance(source.location, str) else name
-        own, settled = found.filter(pl.col("file").str.starts_with(start)), None
-        if isinstance(source.location, Upload) and UNKNOWN in own.filter(file=name)["reason"]:
+        settled = None
+        if isinstance(source.location, Upload) and uploads.is_unknown(found, name):
             settled = mapping_helper(source.location)
-        elif own["reason"].str.contains_any(_OPTIONS).any():
+        elif uploads.lacks_an_option(found, start):
             settled = options_helper(source, name)
         if settled:
             visit.keep({**visit.sources, name: settled})
@@ -138,15 +120,15 @@ def recognised(history: History) -> None:
     files = history.files()
     if files.is_empty():
         return
-    files = files.with_columns(pl.col("format").replace(_TITLES))
+    files = uploads.with_titles(files)
     heading("What was read")
     lead(
         text.strong(counted(sum(files["records"]), "record")),
         f" from {counted(files['file'].n_unique(), 'file')}.",
     )
-    table(contents.formats(files), key="formats", labels={"kind": "Kind of record"})
+    table(uploads.by_format(files), key="formats", labels={"kind": "Kind of record"})
     labels = {"level": "They hold", "count": "Recorded", "unrecorded": "Known only by their steps"}
-    table(contents.levels(history.table).collect(), key="contents", labels=labels)
+    table(history.contents(), key="contents", labels=labels)
     with st.expander("File by file", expanded=bool(param("files_page") or param("files_sort"))):
         table(
             files,

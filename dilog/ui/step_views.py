@@ -3,9 +3,8 @@
 import polars as pl
 
 from dilog import charts, ui
-from dilog.analysis.paging import page_of
-from dilog.analysis.timeline import spans
 from dilog.charts.theme import STATUS_COLOURS
+from dilog.history import page_of
 from dilog.model.words import counted, duration
 from dilog.ui.links import Links, Row
 from dilog.ui.tables import Layout, show_page
@@ -17,7 +16,7 @@ _COLUMNS = ("name", "item", "attempt", "status", "duration_s", "rows_written", "
 
 def tree(family: pl.DataFrame, chosen: str) -> None:
     """Show the steps of `History.run`, open at the page that has the `chosen` one."""
-    placed = spans(family.lazy(), ui.history(filtered=False).now).collect()
+    placed = ui.history(filtered=False).with_spans(family)
     start, end = placed.select(pl.col("from_at").min(), pl.col("to_at").max()).row(0)
     seconds = (end - start).total_seconds() if start and end else 0
     steps = placed.slice(1).with_columns(attempt=pl.when(pl.col("attempt") > 1).then("attempt"))

@@ -7,8 +7,8 @@ from functools import partial
 import polars as pl
 import streamlit as st
 
-from dilog.analysis.paging import Page, is_sortable, ordered, page_of
 from dilog.exports import exported
+from dilog.history import Page, is_sortable, ordered, page_of
 from dilog.model.display import readable
 from dilog.model.moments import zone
 from dilog.model.words import label

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import dilog
-from dilog.service import monitors
+from dilog.live import monitors
 from tests.records import adf_pipeline, json_lines, key, oci_pipeline
 from tests.service.messages import execution, log, time_of
 from tests.service.server import answer, client_of, fault

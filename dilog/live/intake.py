@@ -12,6 +12,7 @@ import polars as pl
 from dilog.archive import Store
 from dilog.model.errors import DilogError
 from dilog.readers.documents import find_records
+from dilog.readers.syntax import dumped
 from dilog.scanning import scan
 from dilog.sources.files import Upload
 from dilog.store.writer import writing
@@ -36,10 +37,10 @@ class Message:
         faults = [reason for _, reason in found.faults + found.foreign]
         return cls(records, faults or ([] if records else ["it holds no record"]))
 
-    @property
-    def count(self) -> int:
-        """How many records it has."""
-        return sum(map(len, self.records.values()))
+    @classmethod
+    def of_records(cls, records: Sequence[object]) -> "Message":
+        """The same, of records that are already parsed."""
+        return cls.of(b"\n".join(map(dumped, records)))
 
 
 def prepare(store: Store) -> None:

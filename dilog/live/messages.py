@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from dilog.live.shapes import Id, Place, Shape, Text
+from dilog.readers import oci_task_events
 from dilog.readers.monitoring_engine import STATUSES
-from dilog.service.shapes import Id, Place, Shape, Text
 
 
 def _time(text: str) -> str:
@@ -177,6 +178,10 @@ class OciEvent(_Event):
     event_type: Text
     event_time: Time
     data: OciData
+
+    def tells_of_a_run(self) -> bool:
+        """Whether its type is one that starts, ends or warns of a task run."""
+        return oci_task_events.tells_of_a_run(self.event_type)
 
 
 class Taken(Shape):

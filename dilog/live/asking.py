@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from dilog.analysis.search import Filters
-from dilog.service.shapes import DateRange, DurationRange, Place, Query, Search
+from dilog.live.shapes import DateRange, DurationRange, Place, Query, Search
 
 FACETS = {
     "status": "status",

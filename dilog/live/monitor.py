@@ -12,16 +12,29 @@ from dilog.analysis.paging import Page
 from dilog.analysis.search import EXACT, Filters, find_run, select_lines, select_runs
 from dilog.analysis.totals import as_jobs
 from dilog.history import History
+from dilog.live import documents
+from dilog.live.asking import FACETS, SORTS, dates_of, filters_of, further_tests, place_of
+from dilog.live.documents import STEP_COLUMNS, Document
+from dilog.live.shapes import Place, Query, Search
+from dilog.model.errors import DilogError
 from dilog.model.schema import JOB, KEY
 from dilog.model.status import is_failed, is_succeeded
-from dilog.service import documents
-from dilog.service.asking import FACETS, SORTS, dates_of, filters_of, further_tests, place_of
-from dilog.service.documents import STEP_COLUMNS, Document
-from dilog.service.faults import RefusalError
-from dilog.service.shapes import Place, Query, Search
+from dilog.readers import schedules
 
 _ROOT = ("system", "scope", "root_run_id")
 _CLOCK_TICK = timedelta(seconds=30)
+
+
+class NoMatchError(DilogError):
+    """Nothing has the id that a `field` of the request gives."""
+
+    def __init__(self, field: str, reason: str) -> None:
+        super().__init__(reason)
+        self.field = field
+
+
+class SeveralMatchesError(NoMatchError):
+    """More than one thing has it."""
 
 
 class Monitor:
@@ -145,7 +158,7 @@ class Monitor:
             return select_lines(own, tree.lazy(), Filters()).collect()
         early = select_lines(lines.filter(run_id=run_id), self._table.lazy().clear(), Filters())
         if (found := early.collect()).is_empty():
-            raise RefusalError(404, "execution_id", f"no execution has the id {run_id!r}")
+            raise NoMatchError("execution_id", f"no execution has the id {run_id!r}")
         return found
 
     def _owned(self, query: Query) -> pl.LazyFrame:
@@ -161,6 +174,12 @@ class Monitor:
         return select_runs(self._owned(asked.query), filters)
 
 
+def schedule_record(execution: pl.DataFrame, next_at: datetime) -> Document:
+    """The record that says, as of now, when the workflow of an execution runs next."""
+    key = execution.select(KEY).row(0, named=True)
+    return schedules.announcement(key, next_at, datetime.now(UTC))
+
+
 def _choices(found: facets.Found, filters: Filters, column: str) -> list[Document]:
     return [
         {
@@ -174,10 +193,10 @@ def _choices(found: facets.Found, filters: Filters, column: str) -> list[Documen
 
 def _only(found: pl.DataFrame, field: str, what: str) -> pl.DataFrame:
     if found.is_empty():
-        raise RefusalError(404, field, f"no {what}")
+        raise NoMatchError(field, f"no {what}")
     if found.height > 1:
         places = "; ".join(map("{0[0]}, {0[1]}".format, found["system", "workspace"].rows()[:10]))
-        raise RefusalError(409, field, f"more than one {what}. Add system or workspace: {places}")
+        raise SeveralMatchesError(field, f"more than one {what}. Add system or workspace: {places}")
     return found
 
 

@@ -4,8 +4,8 @@ import time
 from threading import Lock
 
 from dilog.archive import Store
+from dilog.live.monitor import Monitor
 from dilog.resident import Resident
-from dilog.service.monitor import Monitor
 
 LARGE_ROWS, LAG_S = 200_000, 10
 

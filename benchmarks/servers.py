@@ -1,0 +1,60 @@
+"""What the benchmarks of the dashboard and of the API share: two stores, and a server's memory."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+import dilog
+from benchmarks.harness import prepared
+from benchmarks.inputs import END, large_observations
+from dilog.model.schema import LINES, complete
+from dilog.store.snapshot import RUN_TABLE
+from dilog.store.writer import writing
+
+RUNS, JOBS = 1_000_000, 5_000
+ROLL_UP = RUN_TABLE.replace("/", "-")
+"""Part of a cached store's name: one from another roll-up would be derived at each reading."""
+
+
+def demo_store() -> Path:
+    def write(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as logs:
+            settings = dilog.Settings.load(dilog.demo.write(logs, end=END) / "dilog.toml")
+            dilog.Store(folder, settings=settings).load(logs)
+
+    return prepared(f"demo-store-{ROLL_UP}", write)
+
+
+def large_store() -> Path:
+    """The runs of `large_observations`, each with a log line."""
+
+    def write(folder: Path) -> None:
+        observed = large_observations(RUNS, JOBS)
+        lines = observed.lazy().select(
+            "system",
+            "scope",
+            "run_id",
+            time="ended_at",
+            level=pl.when(pl.col("status") == "failed")
+            .then(pl.lit("ERROR"))
+            .otherwise(pl.lit("INFO")),
+            message=pl.concat_str(
+                "name", "status", "error_message", separator=" ", ignore_nulls=True
+            ),
+        )
+        with writing(folder, create=True) as writer:
+            chunk = pl.lit(writer.new_id(), pl.Int64)
+            writer.append("observations", observed.with_columns(chunk=chunk))
+            writer.append("lines", complete(lines, LINES).with_columns(chunk=chunk).collect())
+            writer.commit()
+
+    return prepared(f"large-store-{RUNS}-{JOBS}-{ROLL_UP}", write)
+
+
+def peak_mb(server) -> str:
+    """The most memory that a running process has had so far. Linux only."""
+    status = Path(f"/proc/{server.pid}/status").read_text()
+    kilobytes = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+    return f"{kilobytes * 1024 / 1e6:,.0f} MB"
