@@ -2,8 +2,6 @@
 
 import click
 
-from dilog.sources.queries import shipped_queries
-
 
 @click.group()
 def odi() -> None:
@@ -17,14 +15,13 @@ def query(name: str | None) -> None:
 
     Run it in SQL Developer or SQLcl, save the result as CSV, and load that.
     """
-    queries = {n.removeprefix("odi-"): sql for n, sql in shipped_queries().items()}
+    from dilog.odi_queries import sql_of, summaries
+
     if name is None:
-        for known, sql in queries.items():
-            click.echo(f"{known:14}{sql.splitlines()[0].removeprefix('-- ')}")
-    elif (sql := queries.get(name.removeprefix("odi-"), "")) == "":
-        raise click.UsageError(f"{name!r} is not a query. Choose from {', '.join(queries)}.")
+        for known, summary in summaries().items():
+            click.echo(f"{known:14}{summary}")
     else:
-        click.echo(sql, nl=False)
+        click.echo(sql_of(name), nl=False)
 
 
 COMMANDS = [odi]

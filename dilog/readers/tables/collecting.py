@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import polars as pl
 
@@ -45,7 +46,7 @@ class Tables:
         self._cells: dict[Header, list[pl.DataFrame]] = defaultdict(list)
         self._objects: dict[TableFormat, list[tuple[int, Object]]] = defaultdict(list)
         self._files: set[int] = set()
-        self._too_wide: list[tuple[TableFormat, int]] = []
+        self._too_wide: dict[int, TableFormat] = {}
 
     def header(self, titles: Sequence[str | None]) -> Header | None:
         """What these headers are, if they are of a known format."""
@@ -81,12 +82,13 @@ class Tables:
         """Take rows that are arrays beside their `columns`, or long and faultless JSON Lines."""
         if _COLUMNS_FIRST.match(text) and isinstance(whole := syntax.parsed(text.decode()), dict):
             return self.add_objects(file, [(1, whole)]) is not None
-        if len(text) < _FAST_FROM or not self._format_of(first_object(text)):
+        if len(text) < _FAST_FROM or not self._header_of(first_object(text)):
             return False
         keys = json_lines_keys(text)
-        if keys is None or (header := self.header(list(keys))) is None:
+        if keys is None or (header := self.header(keys)) is None:
             return False
-        cells = json_lines_cells(text, keys, header.wanted)
+        if (cells := json_lines_cells(text, header)) is None:
+            return False
         self._cells[header].append(cells.with_columns(file=pl.lit(file, pl.UInt32)))
         return True
 
@@ -94,10 +96,11 @@ class Tables:
         """Take the objects that are rows or wrap rows. If any is, give the lines of the rest."""
         strangers, has_rows = [], False
         for entry in objects:
-            rows = [entry] if self._format_of(entry[1]) else list(inner_objects(*entry))
+            rows = [entry] if self._header_of(entry[1]) else list(inner_objects(*entry))
             for row in rows or [entry]:
-                if known := self._format_of(row[1]):
-                    self._objects[known].append((file, row))
+                if header := self._header_of(row[1]):
+                    if self._fits(file, header):
+                        self._objects[header.format].append((file, row))
                     has_rows = True
                 else:
                     strangers.append(row[0])
@@ -105,7 +108,7 @@ class Tables:
 
     def read(self, names: Sequence[str]) -> Iterator[tuple[TableFormat, Parsed]]:
         """What the tables hold, a result for each header."""
-        for known, file in self._too_wide:
+        for file, known in self._too_wide.items():
             self._files.discard(file)
             yield known, Parsed([], _NO_KINDS, problems=[_frame([(file, None, TOO_WIDE, "error")])])
         for header, cells, faults, is_point_usual in self._all_cells():
@@ -139,7 +142,7 @@ class Tables:
 
     def _fits(self, file: int, header: Header) -> bool:
         if len(header.titles) > MAX_COLUMNS:
-            self._too_wide.append((header.format, file))
+            self._too_wide[file] = header.format
         return len(header.titles) <= MAX_COLUMNS
 
     def _all_cells(self) -> Iterator[tuple[Header, pl.DataFrame, list[Fault], bool]]:
@@ -159,9 +162,9 @@ class Tables:
             for header, cells in object_tables(known, found):
                 yield header, *_within_limit(cells), True
 
-    def _format_of(self, row: object) -> TableFormat | None:
-        header = header_of(tuple(row), self._formats) if isinstance(row, dict) else None
-        return header.format if header else None
+    def _header_of(self, row: object) -> Header | None:
+        keys = tuple(islice(row, MAX_COLUMNS + 1)) if isinstance(row, dict) else ()
+        return header_of(keys, self._formats)
 
     def _unheaded(self, cells: list[str]) -> Header | None:
         for known in self._formats:

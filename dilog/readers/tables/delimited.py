@@ -7,6 +7,7 @@ checked and rewritten them.
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from itertools import pairwise
@@ -23,6 +24,7 @@ _PROVEN_FROM = 4 << 10
 _CHECKED_AT_ONCE = 16 << 10
 """After an odd row. Trying a proof after each of many would take longer than checking them."""
 _PARSED_AT_ONCE = 8 << 20
+_COMMENT = re.compile(r"#(?!\d|N/A)")
 _TOO_SHORT = f"the rows so far lack over {MAX_EMPTY_CELLS:,} cells, so the rest was not read"
 
 
@@ -127,7 +129,7 @@ class _Cutter:
         else:
             reason = f"the row has {count} of {width} cells; the rest were taken as empty"
             severity = "warning"
-        if not cells[0].startswith("#"):
+        if not _COMMENT.match(cells[0]):
             self.faults.append((file, line, reason, severity))
         return severity == "warning"
 

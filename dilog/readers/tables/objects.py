@@ -102,33 +102,36 @@ def first_object(text: bytes) -> object:
         return None
 
 
-def json_lines_keys(text: bytes) -> dict[str, bool] | None:
-    """Every key of any line, and whether it has nested values. None unless all lines are rows."""
+def json_lines_keys(text: bytes) -> list[str] | None:
+    """Every key of any line; None unless each line is one object."""
     lines = pl.read_lines(text).to_series()
     if not (lines.str.starts_with("{") & lines.str.ends_with("}")).all():
         return None
-    keys: dict[str, bool] = {}
+    keys: dict[str, object] = {}
     # Polars takes the time of lines times keys, and each line may have keys of its own.
     for start in range(0, len(lines), _LINES_AT_ONCE):
         some = lines.slice(start, _LINES_AT_ONCE).str.join("\n").cast(pl.Binary).item()
         try:
-            schema = pl.scan_ndjson(some, infer_schema_length=None).collect_schema()
+            keys |= pl.scan_ndjson(some, infer_schema_length=None).collect_schema()
         except pl.exceptions.PolarsError:
             return None
-        keys |= {key: keys.get(key) or dtype.is_nested() for key, dtype in schema.items()}
         if len(keys) > MAX_KEYS:
             return None
-    return keys
+    return list(keys)
 
 
-def json_lines_cells(text: bytes, keys: Mapping[str, bool], wanted: Sequence[int]) -> pl.DataFrame:
-    """The wanted values as text. Polars' own text for a nested value is not valid JSON."""
-    titles = {str(cell): title for cell, title in enumerate(keys) if cell in wanted}
-    flat = {title: pl.String for title in titles.values() if not keys[title]}
-    cells = pl.read_ndjson(text, schema=flat)
-    if nested := [title for title in titles.values() if title not in flat]:
-        lines = pl.read_lines(text).to_series()
-        paths = {title: f"$[{dumped(title).decode()}]" for title in nested}
-        cells = cells.with_columns(lines.str.json_path_match(paths[t]).alias(t) for t in nested)
-    named = pl.DataFrame({cell: cells[title] for cell, title in titles.items()})
-    return named.with_columns(line=pl.int_range(1, cells.height + 1))
+def json_lines_cells(text: bytes, header: Header) -> pl.DataFrame | None:
+    """The wanted values as text; None if one is nested too deeply for Polars."""
+    titles = {str(cell): header.titles[cell] for cell in header.wanted}
+    found = pl.read_ndjson(text, schema=dict.fromkeys(titles.values(), pl.String))
+    cells = {cell: found[title] for cell, title in titles.items()}
+    lines = None
+    for cell, values in cells.items():
+        # Polars' own text for a nested value is not valid JSON.
+        if len(nested := (values.str.starts_with("{") | values.str.starts_with("[")).arg_true()):
+            lines = pl.read_lines(text).to_series() if lines is None else lines
+            exact = lines[nested].str.json_path_match(f"$[{dumped(titles[cell]).decode()}]")
+            if exact.has_nulls():
+                return None
+            values.scatter(nested, exact)
+    return pl.DataFrame(cells).with_columns(line=pl.int_range(1, found.height + 1))

@@ -100,6 +100,7 @@ def test_typed_cells_of_a_workbook_keep_their_values():
     ("row", "reason"),
     [
         ("9,a,ok,2026-03-02 02:00:00,1,2,no, never", "the row has 8 cells and the header 7"),
+        ("#9,a,ok,2026-03-02 02:00:00,1,2,no, never", "the row has 8 cells and the header 7"),
         ('9,"a,ok,2026-03-02 02:00:00,1,2,', "a quote is not closed"),
         (",a,ok,2026-03-02 02:00:00,1,2,", "the row has no run_id"),
     ],
@@ -144,6 +145,15 @@ def test_long_json_lines_keep_a_key_that_only_the_last_has():
     rows[-1] |= {"rows_read": 7, "parameters": {"path": "C:\\temp\\new"}}
     last = read(rows).run("4999").row(0, named=True)
     assert (last["rows_read"], last["parameters"]) == (7, {"path": "C:\\temp\\new"})
+
+
+@pytest.mark.parametrize("depth", [0, 200])
+def test_long_json_lines_keep_nested_values_beside_text_and_at_any_depth(depth):
+    rows = [{"run_id": n, "job": "a", "started_at": "2026-03-02T02:00:00Z"} for n in range(5000)]
+    deep = json.loads("[" * depth + "1" + "]" * depth)
+    rows[-2]["parameters"], rows[-1]["parameters"] = "", {"path": "C:\\new", "deep": deep}
+    parameters = read(rows).run("4999")["parameters"][0]
+    assert parameters == {"path": "C:\\new", "deep": json.dumps(deep)}
 
 
 def test_files_that_are_read_together_keep_their_own_names_and_lines():

@@ -77,6 +77,10 @@ REFUSED = {
         lambda: table(HEADER + ",x" * MAX_COLUMNS, ROW + "," * MAX_COLUMNS),
         "the table has more than 16,384 columns",
     ),
+    "too many keys": (
+        lambda: dict.fromkeys([*TITLES, *map(str, range(MAX_COLUMNS))], "1"),
+        "the table has more than 16,384 columns",
+    ),
     "long cell of text": (lambda: table(HEADER, ROW + "o" * MAX_CELL), "longer than 16 MB"),
     "long cell of Parquet": (
         lambda: parquet_of(1, error=pl.lit("o" * (MAX_CELL + 1))),
