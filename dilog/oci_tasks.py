@@ -1,24 +1,23 @@
-"""Fetches, starts and follows OCI Data Integration task runs."""
+"""Starts, repeats and follows OCI Data Integration task runs."""
 
 import re
 import shlex
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
+from dilog.analysis import search
 from dilog.model.errors import DilogError, NothingThereError
 from dilog.model.schema import TEXT_MAP
 from dilog.model.secrets import MASK, masked_map
-from dilog.sources.oci_api import Application, Row, Service
+from dilog.sources.oci_api import Application as Application
+from dilog.sources.oci_api import Row as Row
+from dilog.sources.oci_api import Service as Service
 
 FINISHED = ("SUCCESS", "ERROR", "TERMINATED")
 _KEY = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|ocid1\..+")
-_PARALLEL = 4
 
 
 def is_key(text: str) -> bool:
@@ -29,55 +28,6 @@ def is_key(text: str) -> bool:
 def rerun_command(run_id: str) -> str:
     """The command that repeats a run."""
     return f"dilog oci rerun {'-- ' * run_id.startswith('-')}{shlex.quote(run_id)}"
-
-
-@dataclass(frozen=True)
-class Fetch:
-    """Pages through task runs. What cannot be fetched goes to `on_fault`, and costs only itself."""
-
-    service: Service
-    since: datetime
-    on_fault: Callable[[str], None]
-    explained: Collection[str] = ()
-    """Failed runs whose details are already known."""
-
-    def runs(self, workspaces: Sequence[str], names: Collection[str] = ()) -> Iterator[Row]:
-        """The runs of every application, or of those with these names or keys."""
-        unseen = set(names)
-        for workspace in workspaces:
-            try:
-                applications = self.service.applications(workspace)
-            except DilogError as error:
-                self.on_fault(f"{workspace}: {error}")
-                continue
-            for application in applications:
-                if not names or application.key in names or application.name in names:
-                    unseen -= {application.key, application.name}
-                    yield from self._of(application)
-        for name in sorted(unseen):
-            self.on_fault(f"No application was found with the name or key {name!r}.")
-
-    def _of(self, application: Application) -> Iterator[Row]:
-        failed = []
-        try:
-            for run in self.service.task_runs(application, self.since):
-                yield run
-                if (
-                    run.get("status") in ("ERROR", "TERMINATED")
-                    and run["key"] not in self.explained
-                ):
-                    failed.append(run["key"])
-        except DilogError as error:
-            self.on_fault(f"application {application.name}: {error}")
-        with ThreadPoolExecutor(_PARALLEL) as pool:
-            yield from filter(None, pool.map(lambda key: self._details(application, key), failed))
-
-    def _details(self, application: Application, key: str) -> Row | None:
-        try:
-            return self.service.task_run(application, key)
-        except DilogError as error:
-            self.on_fault(f"run {key}: {error}")
-            return None
 
 
 def scalar(value: str) -> Row:
@@ -155,6 +105,14 @@ def find_task(service: Service, application: Application, name: str) -> str:
             f"{len(keys) or 'No'} tasks of the application are named {name!r}. {advice}"
         )
     return keys[0]
+
+
+def logged_place(runs: pl.LazyFrame, run_id: str) -> tuple[str, str, str | None]:
+    """The whole key, the workspace and, if known, the application of a run in the run table."""
+    run = search.find_run(runs.filter(system="oci-di"), run_id).row(0, named=True)
+    if not run["workspace"]:
+        raise DilogError(f"The store does not say where {run_id} ran. Name its --workspace.")
+    return run["run_id"], run["workspace"], (run["attributes"] or {}).get("application_key")
 
 
 def find_run(

@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from dilog.cli.adf import report_fetch
 from dilog.cli.query import STORE, take
-from dilog.cli.store import open_store, report_load
-from dilog.cli.terminal import FOUND_SOMETHING, INPUT_LOST, say, warn
+from dilog.cli.store import open_store
+from dilog.cli.terminal import FOUND_SOMETHING, say, warn
 from dilog.model.errors import DilogError
 from dilog.model.moments import moment, seconds
 
 if TYPE_CHECKING:
-    from dilog.archive import Store
-    from dilog.sources.oci_api import Application, Row, Service
+    from dilog.oci_tasks import Application, Row, Service
 
 _AUTH = click.Choice(["api_key", "security_token", "resource_principal", "instance_principal"])
 SIGN_IN = [
@@ -89,7 +89,7 @@ def oci() -> None:
 
 def _signed_in(arguments: dict[str, Any]) -> Callable[[], "Service"]:
     """Signs in on first use, so that a dry run with keys needs no credentials."""
-    from dilog.sources.oci_api import Service
+    from dilog.oci_tasks import Service
 
     return cache(partial(Service, **take(arguments, SIGN_IN)))
 
@@ -107,39 +107,19 @@ def fetch(
     **arguments: Any,
 ) -> None:
     """Load task runs into the store, with the details of failed ones."""
-    import orjson
+    from dilog.fetching import fetch_oci
 
-    from dilog.oci_tasks import Fetch
-    from dilog.sources.files import Upload
-
-    store, service, now = open_store(arguments), _signed_in(arguments)(), datetime.now(UTC)
-    start = moment(since, now, store.settings.display_timezone)
-    workspaces = workspace or service.workspaces(compartment or service.tenancy or "")
-    if not workspaces:
-        raise DilogError("There is no running workspace here. Name a --compartment or --workspace.")
-    faults: list[str] = []
-    runs = Fetch(service, start, faults.append, _explained(store)).runs(workspaces, application)
-    content = b"".join(orjson.dumps(run) + b"\n" for run in runs)
-    if faults and not content:
-        raise DilogError("\n".join(faults))
-    for fault in faults:
-        warn(f"error: {fault}")
-    if not content:
-        say(f"There are no task runs since {since}.")
-        return
-    code = report_load(store.load(Upload(f"oci-fetch/{now:%Y%m%dT%H%M%S.%fZ}.jsonl", content)))
-    sys.exit(INPUT_LOST if faults else code)
-
-
-def _explained(store: "Store") -> set[str]:
-    """Failed runs whose details an earlier fetch got. The summary has no task key or error."""
-    import polars as pl
-
-    if not store.exists():
-        return set()
-    is_known = pl.all_horizontal(pl.col("application", "error_message", "task_key").is_not_null())
-    runs = store.history().tables.runs.filter(is_known, system="oci-di")
-    return set(runs.select("run_id").collect()["run_id"])
+    store, service = open_store(arguments), _signed_in(arguments)()
+    start = moment(since, datetime.now(UTC), store.settings.display_timezone)
+    fetched = fetch_oci(
+        store,
+        service,
+        start,
+        compartment=compartment,
+        workspaces=workspace,
+        applications=application,
+    )
+    report_fetch(fetched, f"There are no task runs since {since}.")
 
 
 @oci.command(params=[*PARAMETERS, *FILE_FORMAT, *STARTING, *SIGN_IN])
@@ -166,17 +146,13 @@ def rerun(
 ) -> None:
     """Repeat a run with its own parameters, as OCI has them. Options replace single ones."""
     from dilog import oci_tasks
-    from dilog.analysis.search import find_run
 
     store, service, changes = open_store(arguments), _signed_in(arguments), _bindings(arguments)
     if workspace is None:
         if not store.exists():
             raise DilogError("There is no store to look the run up in. Name its --workspace.")
-        known = find_run(store.history().tables.runs.filter(system="oci-di"), run_id).row(
-            0, named=True
-        )
-        run_id, workspace = known["run_id"], known["workspace"] or ""
-        application = application or (known["attributes"] or {}).get("application_key")
+        run_id, workspace, key = oci_tasks.logged_place(store.history().tables.runs, run_id)
+        application = application or key
     places = (
         [_application(service, workspace, application)]
         if application
@@ -189,10 +165,9 @@ def rerun(
 
 def _application(service: Callable[[], "Service"], workspace: str, name: str) -> "Application":
     from dilog import oci_tasks
-    from dilog.sources.oci_api import Application
 
     if oci_tasks.is_key(name):
-        return Application(workspace, name)
+        return oci_tasks.Application(workspace, name)
     return oci_tasks.find_application(service(), workspace, name)
 
 

@@ -68,9 +68,9 @@ Read = tuple[list[pl.DataFrame], list[pl.DataFrame]]
 """Observations and problems."""
 
 _output, _each = pl.col("output").struct, pl.element()
-_FACTORY = r"^(.*/(?:factories|workspaces)/([^/]+))"
+_FACTORY = r"^.*/(?:factories|workspaces)/([^/]+)"
+_FACTORY_ID = r"^(.+/(?:factories|workspaces)/[^/]+)"
 _NOT_YET = "1601-01-01T00:00:00Z"
-_started_at = unless_placeholder(pl.col("start"))
 
 
 def pipeline_runs(records: pl.DataFrame) -> Read:
@@ -86,7 +86,9 @@ def pipeline_runs(records: pl.DataFrame) -> Read:
     caller = filled(pl.col("invoker_run_id").str.to_lowercase())
     is_called = caller.is_not_null() | pl.col("invoker_type").eq_missing("PipelineActivity")
     rerun_of = pl.when(group != run_id).then(filled(group))
-    waited = unless_placeholder(instant(pl.col("execution_start"))) - _started_at
+    waited = unless_placeholder(instant(pl.col("execution_start"))) - unless_placeholder(
+        pl.col("start")
+    )
     runs = records.select(
         *_shared(),
         kind=pl.lit("pipeline"),
@@ -101,7 +103,7 @@ def pipeline_runs(records: pl.DataFrame) -> Read:
         error_message=filled(pl.col("message")),
         parameters="parameters",
         attributes=text_map(
-            resource=_of_factory(1),
+            resource=_of_resource(_FACTORY_ID),
             trigger_type=pl.col("invoker_type"),
             failure_type=filled(pl.col("failure_type")),
         ),
@@ -198,24 +200,22 @@ def _usable(records: pl.DataFrame) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
     return records, [rejected, *unreadable]
 
 
-def _of_factory(group: int) -> pl.Expr:
-    """1 is the factory's resource id, and 2 its name."""
+def _of_resource(pattern: str) -> pl.Expr:
     return per_value(
         pl.col("resource"),
-        lambda resource: resource.str.to_lowercase().str.extract(_FACTORY, group),
+        lambda resource: resource.str.to_lowercase().str.extract(pattern),
     )
 
 
 def _shared() -> list[pl.Expr]:
     return [
-        pl.col("file", "run_id", "is_debug"),
+        pl.col("file", "run_id", "observed_at", "is_debug"),
         filled(pl.col("name")),
-        unless_placeholder(pl.col("observed_at")).alias("observed_at"),
-        _of_factory(2).alias("workspace"),
+        _of_resource(_FACTORY).alias("workspace"),
         status(pl.col("status"), STATUSES),
         pl.col("status").alias("source_status"),
-        _started_at.alias("started_at"),
-        unless_placeholder(pl.col("end")).alias("ended_at"),
+        pl.col("start").alias("started_at"),
+        pl.col("end").alias("ended_at"),
     ]
 
 

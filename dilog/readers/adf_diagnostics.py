@@ -5,7 +5,7 @@ import polars as pl
 from dilog.model.schema import TEXT_MAP
 from dilog.readers import adf
 from dilog.readers.format import Context, Format, Parsed, Record
-from dilog.readers.values import filled, instant, per_value, texts, unless_placeholder
+from dilog.readers.values import filled, instant, per_value, texts
 
 _PROPERTIES = pl.Struct(
     {
@@ -43,7 +43,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     category = pl.col("category")
     records = records.unnest("properties").with_columns(
         kind=category.replace_strict(_KINDS, default=None),
-        observed_at=unless_placeholder(instant(pl.col("time"))),
+        observed_at=instant(pl.col("time")),
         resource="resourceId",
         is_debug=category.str.starts_with("Sandbox"),
     )

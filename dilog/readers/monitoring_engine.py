@@ -87,12 +87,11 @@ def _read(records: pl.DataFrame, context: Context) -> Parsed:
     )
     times = ("createdAt", "finishedAt", "nextSchedule", "timestamp")
     records, unreadable = with_times(records, *times, zone=context.options.timezone)
-    records = records.with_columns(unless_placeholder(pl.col(name)) for name in times)
     executions = records.filter(~is_log).with_columns(
         *(pl.col(name).list.eval(_each.struct.with_fields(counts)) for name, counts in _COUNTS),
         started_at="createdAt",
         ended_at="finishedAt",
-        observed_at=pl.coalesce("finishedAt", "createdAt"),
+        observed_at=pl.coalesce(unless_placeholder(pl.col("finishedAt")), "createdAt"),
         source_status="status",
         status=status(pl.col("status"), STATUSES),
         next_scheduled_at="nextSchedule",

@@ -249,3 +249,9 @@ def test_object_storage_through_ocifs(server):
     assert +dilog.Store().load(**options).files == {"changed": 1}
     with pytest.raises(dilog.DilogError, match="no such bucket"):
         dilog.scan("oci://other@ns/", **options)
+
+
+def test_rerun_asks_for_the_workspace_where_the_store_has_none(server):
+    dilog.Store().load(dilog.Upload("runs.json", json_lines([task_run("r")])))
+    result = server.oci("rerun", key("r"))
+    assert (result.exit_code, "Name its --workspace" in result.stderr) == (2, True)

@@ -94,3 +94,8 @@ def test_fabric_activities_hang_under_their_job():
         ("running", None, None, None),
     ]
     assert set(runs["job"]) == {key("fabric item")}
+
+
+def test_a_factory_known_only_by_name_has_no_resource_id():
+    [run] = by_name(read([RUN | {"id": None, "dataFactoryName": "Shop"}])).values()
+    assert (run["workspace"], "resource" in run["attributes"]) == ("shop", False)
