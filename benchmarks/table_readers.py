@@ -1,6 +1,6 @@
 """Each table reader beside DuckDB reading the same columns of the same CSV files into memory.
 
-python -m benchmarks.table_readers [FORMAT...] [--sizes 100 1m 10k-files]
+python -m benchmarks.table_readers [FORMAT...] [--sizes 100 1m 10k-files] [--cpu]
 """
 
 import argparse
@@ -106,7 +106,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("formats", nargs="*", default=list(SAMPLES))
     parser.add_argument("--sizes", nargs="+", default=list(SIZES), choices=list(SIZES))
-
     parser.add_argument("--cpu", action="store_true", help="CPU time, for a busy machine")
     arguments = parser.parse_args()
     database, table = duckdb.connect(), []
