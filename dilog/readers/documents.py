@@ -12,16 +12,8 @@ import numpy as np
 
 from dilog.readers import FORMATS, format_of
 from dilog.readers.format import Format
-from dilog.readers.syntax import (
-    GIVEN_UP,
-    MAX_SCRAPS,
-    Fault,
-    Value,
-    dumped,
-    logged_values,
-    parsed,
-    values,
-)
+from dilog.readers.salvage import GIVEN_UP, MAX_SCRAPS, Fault, Value, logged_values, values
+from dilog.readers.syntax import dumped, parsed
 
 _ENVELOPES = frozenset(key for known in FORMATS for key in known.envelopes)
 _PAGE_TOKENS = ("continuationToken", "continuation_token", "ContinuationToken", "opc-next-page")

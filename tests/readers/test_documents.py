@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from dilog.readers import documents, syntax
+from dilog.readers import documents, salvage
 from dilog.readers.documents import find_records
-from dilog.readers.syntax import GIVEN_UP
+from dilog.readers.salvage import GIVEN_UP
 from tests.readers.azure import pipeline
 from tests.readers.reading import problems, read
 
@@ -148,7 +148,7 @@ def test_deep_nesting_in_a_field_that_tells_the_format_is_of_no_format(text):
 
 @pytest.fixture
 def few_scraps(monkeypatch):
-    for module in (syntax, documents):
+    for module in (salvage, documents):
         monkeypatch.setattr(module, "MAX_SCRAPS", 50)
 
 

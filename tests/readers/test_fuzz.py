@@ -15,11 +15,13 @@ from dilog.readers import FORMATS, oci_logs, schedules
 from dilog.readers.decoding import decoded
 from dilog.readers.documents import find_records
 from tests.readers.reading import OWN_SAMPLES, read
+from tests.records import json_lines
 
 SAMPLES = [
     path.read_bytes() for known in FORMATS for path in sorted(OWN_SAMPLES.glob(f"{known.name}/*"))
 ]
-NOISE = st.sampled_from([b"{", b"}", b"[", b'"', b"\\", b"\n", b"\0", b"\xff", b"9" * 30, b""])
+NOISES = [b"{", b"}", b"[", b'"', b"\\", b"\n", b"\0", b"\xff", b"9" * 30, b""]
+NOISE = st.sampled_from(NOISES)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from("absm"), inner),
@@ -139,3 +141,23 @@ def test_a_damaged_record_costs_none_beside_it_and_is_reported(known):
         kept = [json.loads(record) for _, record in found.records.get(known, [])]
         assert all(record in kept for n, record in enumerate(records) if n != victim)
         assert len(kept) == 4 or found.faults + found.foreign
+
+
+def mutated(content, rng):
+    for _ in range(rng.randint(1, 4)):
+        at = rng.randrange(len(content) + 1)
+        noise = rng.choice([*NOISES, content[rng.randrange(at + 1) :][:200]])
+        content = content[:at] + noise + content[at + rng.choice([0, 1, 9, 300]) :]
+    return content
+
+
+@each_format
+def test_mutated_files_leave_a_whole_one_beside_them_as_it_is(known):
+    rng, whole = random.Random(1), json_lines(records_of(known))
+    files = [path.read_bytes() for path in sorted(OWN_SAMPLES.glob(f"{known.name}/*"))]
+    batch = [mutated(rng.choice([whole, *files]), rng) for _ in range(100)]
+    history = read(*batch, whole)
+    alone, beside = read(whole).files(), history.files().filter(file="100.json")
+    assert sorted(beside.drop("file").rows()) == sorted(alone.drop("file").rows())
+    assert "100.json" not in history.problems()["file"]
+    assert history.runs(steps=True).to_dicts()
