@@ -29,7 +29,7 @@ def period(history: History, headline: pl.DataFrame) -> None:
     grid = history.status_grid(zone, page=ui.page_number())
     ui.heading("Job by job")
     ui.note(
-        "Troubled jobs first. A cell shows its worst run; it is pale if its last run succeeded."
+        "Troubled jobs first. A cell shows its worst run; it is faint if its last run succeeded."
     )
     ui.chart(charts.status_grid(grid.marks, zone), "The outcomes of each job over time")
     ui.pages(grid.jobs)
