@@ -72,9 +72,9 @@ def test_no_reader_keeps_a_year_that_stands_for_no_time():
     times = {"createdAt": "0001-01-01T00:00:00Z", "finishedAt": "9999-12-31T23:59:59Z"}
     records = [execution("a") | times, oci_line(0, "hello") | {"time": times["finishedAt"]}]
     history = dilog.scan(dilog.Upload("a", json_lines(records)))
-    for rows in (history.runs(), history.logs()):
-        years = [time.year for c in rows.select(pl.col(pl.Datetime)) for time in c.drop_nulls()]
-        assert (rows.height, set(years) - {2026}) == (1, set())
+    times = history.runs().select(pl.col(pl.Datetime))
+    assert (times.height, {t.year for c in times for t in c.drop_nulls()} - {2026}) == (1, set())
+    assert history.problems()["reason"].to_list() == ["the record has no readable time"]
 
 
 def test_a_figure_that_is_no_number_is_shown_as_unknown():

@@ -8,7 +8,16 @@ from dilog.model.fold import distinct
 from dilog.model.schema import TEXT_MAP
 from dilog.model.status import FINAL, STATUS, Status
 from dilog.readers.format import Context, Format, Parsed, Record
-from dilog.readers.values import checked, count, filled, instant, number, status, unreadable
+from dilog.readers.values import (
+    checked,
+    count,
+    filled,
+    instant,
+    number,
+    status,
+    unless_placeholder,
+    unreadable,
+)
 
 SYSTEM = "oci-di"
 STATUSES = {
@@ -73,7 +82,9 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     is_ours = kind.starts_with("public.log.dis") | kind.starts_with(
         "com.oraclecloud.dataintegration"
     )
-    records = records.unnest("data").with_columns(ours=is_ours.fill_null(True), time=instant(_time))
+    records = records.unnest("data").with_columns(
+        ours=is_ours.fill_null(True), time=unless_placeholder(instant(_time))
+    )
     kinds = records.select("file", kind=pl.when("ours").then(pl.lit("log line")))
     records, problems = checked(
         records.filter("ours"),

@@ -102,7 +102,8 @@ class Results:
 
 
 def _cleaned(rows: pl.DataFrame) -> pl.DataFrame:
-    return without_secrets(rows).with_columns(unless_placeholder(pl.col(TIME)))
+    times = pl.col(TIME).exclude("observed_at")  # a rank, which a reader may put far back
+    return without_secrets(rows).with_columns(unless_placeholder(times))
 
 
 def _with_defaults(frame: pl.DataFrame, **defaults: pl.Expr) -> pl.DataFrame:
