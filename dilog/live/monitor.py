@@ -17,7 +17,7 @@ from dilog.live.asking import FACETS, SORTS, dates_of, filters_of, further_tests
 from dilog.live.documents import STEP_COLUMNS, Document
 from dilog.live.shapes import Place, Query, Search
 from dilog.model.errors import DilogError
-from dilog.model.schema import JOB, KEY
+from dilog.model.schema import JOB, KEY, MAPS
 from dilog.model.status import is_failed, is_succeeded
 from dilog.readers import schedules
 
@@ -84,13 +84,13 @@ class Monitor:
             size=asked.pagination.page_size,
         )
         counts = {name: _choices(found, filters, FACETS[name]) for name in names}
-        return replace(found.page, rows=self._table[found.page.rows["place"]]), counts
+        return replace(found.page, rows=self._rows_at(found.page.rows["place"])), counts
 
     def executions(self, runs: pl.DataFrame) -> list[Document]:
         """The documents of some rows of the run table."""
         roots = runs["root_run_id"].hash()
         places = self._steps.filter(pl.col("root").is_in(roots.implode()))["place"]
-        return documents.executions(runs, self._table.select(STEP_COLUMNS)[places])
+        return documents.executions(runs, self._table[list(STEP_COLUMNS)][places])
 
     def execution(self, run_id: str, place: Place) -> pl.DataFrame:
         """The one run with this id."""
@@ -101,7 +101,9 @@ class Monitor:
         """The newest run of the one job with this name."""
         runs = as_jobs(self._jobs.lazy()).filter(~pl.col("is_debug"), job=workflow)
         last = place_of(place).apply(runs).unique(JOB, keep="last").collect()
-        return self._table[_only(last, "workflowId", f"workflow has the id {workflow!r}")["place"]]
+        return self._rows_at(
+            _only(last, "workflowId", f"workflow has the id {workflow!r}")["place"]
+        )
 
     def failures(self, asked: Search) -> pl.DataFrame:
         """Each failure in the matching executions, newest first."""
@@ -160,6 +162,13 @@ class Monitor:
         if (found := early.collect()).is_empty():
             raise NoMatchError("execution_id", f"no execution has the id {run_id!r}")
         return found
+
+    def _rows_at(self, places: pl.Series) -> pl.DataFrame:
+        """What documents need of some rows. Gathering from a Map would first copy all of it."""
+        attributes = self._table["attributes"]
+        own = pl.concat([attributes.clear(), *(attributes.slice(place, 1) for place in places)])
+        plain = [name for name in self._table.columns if name not in MAPS]
+        return self._table[plain][places].with_columns(own)
 
     def _owned(self, query: Query) -> pl.LazyFrame:
         tests = further_tests(query)
