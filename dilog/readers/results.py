@@ -102,8 +102,7 @@ class Results:
 
 
 def _cleaned(rows: pl.DataFrame) -> pl.DataFrame:
-    times = pl.col(TIME).exclude("observed_at")  # a rank, which a reader may put far back
-    return without_secrets(rows).with_columns(unless_placeholder(times))
+    return without_secrets(rows).with_columns(unless_placeholder(pl.col(TIME)))
 
 
 def _with_defaults(frame: pl.DataFrame, **defaults: pl.Expr) -> pl.DataFrame:

@@ -27,7 +27,7 @@ def _read(records: pl.DataFrame, _: Context) -> Parsed:
     records = records.with_columns(
         next_scheduled_at=instant(pl.col("nextSchedule")),
         # The later announcement stands, but it is no sign of life of the run: so it is backdated.
-        observed_at=instant(pl.col("announcedAt")) - pl.duration(days=365_000),
+        observed_at=instant(pl.col("announcedAt")) - pl.duration(days=40 * 365),
     )
     needed = pl.col("system", "scope", "next_scheduled_at", "observed_at")
     records, rejected = checked(
