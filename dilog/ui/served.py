@@ -110,9 +110,9 @@ class Served:
     def newest(self, progress: Progress | None = None) -> History:
         """Read the history again and analyse it, however long that takes."""
         with self._lock:
-            self._await_analysis()
+            self.await_analysis()
             self._start_on_newest(progress)
-            self._await_analysis()
+            self.await_analysis()
         assert self._history is not None
         return self._history
 
@@ -125,7 +125,8 @@ class Served:
             self.newest()
         return str(report)
 
-    def _await_analysis(self) -> None:
+    def await_analysis(self) -> None:
+        """Wait until the findings are worked out."""
         if self.is_analysing():
             self._analysis.join()
 
@@ -192,5 +193,9 @@ async def reading_ahead(_: st.App) -> AsyncIterator[None]:
                 served().history()
 
     gc.freeze()  # Streamlit looks for garbage after each page: 50 ms among the modules' objects
-    Thread(target=read).start()
+    (reading := Thread(target=read)).start()
     yield
+    # An analysis that is still running when Python exits would end in a traceback.
+    reading.join()
+    with suppress(DilogError, OSError):
+        served().await_analysis()
