@@ -26,7 +26,8 @@ from benchmarks.harness import prepared, print_table, time_call
 from dilog.demo import adf_blobs
 from dilog.demo.simulation import simulate
 from dilog.readers import FORMATS
-from dilog.reading import Source, read_all, tasks
+from dilog.reading import read_all, tasks
+from dilog.sourcing import Source
 
 NAMES = (
     *("adf-diagnostics", "adf-rest", "fabric-jobs", "oci-task-runs"),

@@ -18,7 +18,8 @@ from dilog.readers.format import Options
 from dilog.readers.tables import TABLE_FORMATS
 from dilog.readers.tables.headers import header_of
 from dilog.readers.tables.table import Kind
-from dilog.reading import Source, read_all, tasks
+from dilog.reading import read_all, tasks
+from dilog.sourcing import Source
 
 # Each format's sample, and the columns that make a copy of its rows another run.
 SAMPLES = {

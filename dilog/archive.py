@@ -26,7 +26,8 @@ from dilog.store.writer import GRACE_S, writing
 
 if TYPE_CHECKING:
     from dilog.loading import LoadReport
-    from dilog.reading import AnySource, Progress
+    from dilog.reading import Progress
+    from dilog.sourcing import AnySource
 
 __all__ = ["Confirm", "Removal", "Store", "StoreStatus"]
 

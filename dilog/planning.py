@@ -14,11 +14,12 @@ import polars as pl
 from dilog.model.errors import DilogError, NothingThereError
 from dilog.readers.batch import versions
 from dilog.readers.format import Options
-from dilog.reading import AnySource, Source, Task, as_source, configured_sources, tasks
+from dilog.reading import Task, tasks
 from dilog.settings import Settings
 from dilog.sources.dates import last_day
 from dilog.sources.files import File, Upload
 from dilog.sources.listing import is_database, shown
+from dilog.sourcing import AnySource, Source, as_source, configured_sources
 from dilog.store import ledger
 from dilog.store.entries import Entry
 from dilog.store.snapshot import Snapshot

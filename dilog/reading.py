@@ -1,4 +1,4 @@
-"""Joins sources to readers: lists, fetches and reads files, several batches at a time."""
+"""Joins files to readers: fetches and reads them, several batches at a time."""
 
 import hashlib
 import os
@@ -9,7 +9,7 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import IO, Any
+from typing import IO
 
 import polars as pl
 
@@ -18,10 +18,8 @@ from dilog.model.words import unfetched
 from dilog.readers.batch import Batch
 from dilog.readers.format import Options
 from dilog.readers.results import Reading
-from dilog.settings import Settings
 from dilog.sources.clouds import CONNECTIONS
-from dilog.sources.files import File, Upload
-from dilog.sources.listing import absolute, is_url, list_files
+from dilog.sources.files import File
 from dilog.sources.retries import Failure, reason_of, retried
 
 Progress = Callable[[int, int], None]
@@ -29,56 +27,6 @@ Progress = Callable[[int, int], None]
 
 _WORKERS = min(8, max(2, os.cpu_count() or 2))
 _BATCH_FILES, _BATCH_BYTES, _SMALL_BATCH_BYTES, _GZIP_RATIO = 1000, 128 << 20, 16 << 20, 20
-
-
-@dataclass(frozen=True)
-class Source:
-    """A SOURCE with how to read it."""
-
-    location: str | Upload
-    options: Options = field(default_factory=Options)
-    storage_options: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    """Passed to fsspec, and never stored."""
-
-    def files(self, since: datetime | None = None, resume: str | None = None) -> list[File]:
-        """What the source holds now; for a database, what it holds beyond `resume`."""
-        return list_files(self.location, since, self.storage_options, resume=resume)
-
-
-AnySource = str | os.PathLike[str] | Upload | Source
-
-
-def as_source(
-    source: AnySource,
-    settings: Settings,
-    storage_options: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> Source:
-    """A source with its reading options: those given, else those that the settings have for it."""
-    if not isinstance(source, Source):
-        location = source if isinstance(source, Upload) else absolute(os.fspath(source))
-        configured = (known for known in configured_sources(settings) if known.location == location)
-        source = next(configured, None) or Source(location, Options.of(settings.values))
-    given = {name: value for name, value in options.items() if value is not None}
-    return Source(
-        source.location, source.options.changed(given), storage_options or source.storage_options
-    )
-
-
-def configured_sources(settings: Settings) -> list[Source]:
-    """The `sources` of dilog.toml: each a path or URL, or a table of `path` and reading options."""
-    sources = []
-    for entry in settings.values.get("sources", []):
-        options = dict(entry) if isinstance(entry, dict) else {"path": entry}
-        if not isinstance(path := options.pop("path", None), str):
-            raise settings.error("each of the sources needs a path.")
-        database, sqlite, rest = (
-            path.partition(":///") if path.startswith("sqlite") else ("", "", path)
-        )
-        location = rest if is_url(rest) else absolute(f"{database}{sqlite}{settings.resolve(rest)}")
-        storage = options.pop("storage_options", {})
-        sources.append(Source(location, Options.of(settings.values).changed(options), storage))
-    return sources
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from dilog.model.rollup import run_table
 from dilog.model.schema import FILES, LINES, OBSERVATIONS, PROBLEMS, complete, stacked
 from dilog.model.words import problem
 from dilog.readers.format import Options
-from dilog.reading import AnySource, Progress, as_source, read_all, tasks
+from dilog.reading import Progress, read_all, tasks
 from dilog.settings import Settings
 from dilog.sources.files import File
+from dilog.sourcing import AnySource, as_source
 
 
 def scan(

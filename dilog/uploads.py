@@ -14,8 +14,8 @@ from dilog.readers.tables.mappings import as_toml
 from dilog.readers.tables.preview import first_table, suggested
 from dilog.readers.tables.statuses import WORDS
 from dilog.readers.tables.table import bare
-from dilog.reading import Source
 from dilog.sources.files import Upload
+from dilog.sourcing import Source
 
 __all__ = [
     "CHOICES",

@@ -42,8 +42,8 @@ def ui(
         raise click.UsageError("Give SOURCEs or --demo, not both.")
     from streamlit.web import cli
 
-    from dilog.reading import as_source
     from dilog.settings import Settings
+    from dilog.sourcing import as_source
     from dilog.ui import access
     from dilog.ui.served import Launch
 

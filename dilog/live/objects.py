@@ -7,10 +7,10 @@ from fsspec.utils import glob_translate
 from dilog.archive import Store
 from dilog.loading import LoadReport
 from dilog.model.errors import DilogError, NothingThereError
-from dilog.reading import Source, as_source, configured_sources
 from dilog.sources.files import Upload
 from dilog.sources.listing import list_files
 from dilog.sources.retries import reason_of, retried
+from dilog.sourcing import Source, as_source, configured_sources
 from dilog.store.manifest import Manifest
 from dilog.store.sources import how_given
 

@@ -12,8 +12,8 @@ from dilog import Upload
 from dilog.history import page_of
 from dilog.model.status import Status
 from dilog.model.words import counted, problem
-from dilog.reading import Source, as_source
 from dilog.scanning import scan
+from dilog.sourcing import Source, as_source
 from dilog.ui import text
 from dilog.ui.served import served
 from dilog.ui.tables import Layout, show_page

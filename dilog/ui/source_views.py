@@ -8,7 +8,7 @@ from dilog.history import History
 from dilog.model.errors import DilogError
 from dilog.model.secrets import masked_text
 from dilog.model.words import counted, size
-from dilog.reading import as_source
+from dilog.sourcing import as_source
 from dilog.ui import access, text, visitor
 from dilog.ui.filters import when, whole_history
 from dilog.ui.freshness import ago

@@ -8,7 +8,8 @@ import streamlit as st
 
 import dilog
 from dilog.history import History
-from dilog.reading import Progress, Source
+from dilog.reading import Progress
+from dilog.sourcing import Source
 from dilog.ui.served import Served, prepared, sample, served
 
 

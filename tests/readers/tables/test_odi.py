@@ -5,8 +5,8 @@ import pytest
 
 import dilog
 from dilog.readers.format import Options
-from dilog.reading import Source
 from dilog.sources.queries import shipped_queries
+from dilog.sourcing import Source
 from tests.readers.reading import by_name, problems, read, values
 from tests.readers.tables.saving import as_csv, sample_text, table
 from tests.support import cli
