@@ -18,6 +18,8 @@ _text = pl.col("json")
 _is_misread = ~(_text.str.starts_with("{") & _text.str.ends_with("}")) | _text.str.contains(
     r"\\u[dD][89abAB]..(?:[^\\]|\\[^u])"
 )
+# An object and then a value that is no key, as in any list of objects.
+_NEXT_VALUE = r'\}\s*,\s*(?:[^"\s]|"(?:[^"\\]|\\.)*"\s*[^:\s])'
 
 
 def decoded(records: pl.DataFrame, fields: Schema) -> pl.DataFrame:
@@ -42,7 +44,12 @@ def _strictly(texts: pl.Series, shape: pl.Struct) -> pl.Series | None:
     if texts.to_frame().select(_is_misread.any()).item():
         return None
     try:
-        values = texts.str.json_decode(shape)
+        if texts.str.contains(_NEXT_VALUE).any():
+            # Two values on a line and one on two would keep the count, but fail as members.
+            members = pl.select(pl.concat_str(pl.lit('{"v":'), pl.lit(texts), pl.lit("}")))
+            values = members.to_series().str.json_decode(pl.Struct({"v": shape})).struct[0]
+        else:
+            values = texts.str.json_decode(shape)
     except pl.exceptions.PolarsError:
         return None
     return values if len(values) == len(texts) else None

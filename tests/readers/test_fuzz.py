@@ -55,6 +55,15 @@ def test_a_line_of_any_shape_leaves_its_neighbours_as_they_are(lines):
     assert records.select("a", "m")[[0, -1]].rows() == [("first", {"k": "v"})] * 2
 
 
+@pytest.mark.parametrize("between", [[], ["1"], ['"x"'], ['"\\":"']])
+def test_a_line_of_several_values_and_a_split_record_shift_no_others(between):
+    several = ",".join(['{"a":"1"}', *between, '{"a":"2"}'])
+    split = ['{"b":[{}', "{}]}"] * (1 + len(between))
+    lines = [several, '{"a":"whole"}', *split]
+    records = decoded(pl.DataFrame({"json": lines}), {"a": pl.String})
+    assert records["a"].to_list() == [None, "whole", *[None] * len(split)]
+
+
 @pytest.mark.parametrize(
     ("field", "written", "expected"),
     [
