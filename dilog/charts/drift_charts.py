@@ -24,12 +24,13 @@ from dilog.model.words import label
 _MOST_POINTS, _MOST_BARS, _HEIGHT = 1500, 12, 330
 _PERIODS = {"before": BASELINE, "after": SUBJECT}
 _LINES = {"expected": SUBJECT, "expected without the change": BASELINE}
-_TOO_SOON = "too few earlier runs"
+_TOO_SOON, _PARTIAL = "too few earlier runs", "partial rerun"
 _VERDICTS = {
     "usual": (SUBJECT, "circle"),
     "unusually slow": (WARNING, "triangle-up"),
     "unusually fast": (STATUS_COLOURS["succeeded"], "triangle-down"),
     _TOO_SOON: (BASELINE, "circle"),
+    _PARTIAL: (BASELINE, "triangle-down"),
     **STATUS_LOOKS,
 }
 _LEGEND = alt.Legend(orient="top", title=None, labelLimit=240)
@@ -128,6 +129,7 @@ def run_against_usual(explained: pl.DataFrame) -> Chart:
     verdict = pl.coalesce(
         pl.when(~is_succeeded).then(pl.col("status").cast(pl.String)),
         "unusually " + pl.col("unusual"),
+        pl.when("is_partial").then(pl.lit(_PARTIAL)),
         pl.when(pl.col("expected_s").is_null()).then(pl.lit(_TOO_SOON)).otherwise(pl.lit("usual")),
     )
     rank = pl.struct(is_failed, weight.alias("weight")).rank("ordinal", descending=True)

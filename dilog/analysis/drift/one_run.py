@@ -56,6 +56,7 @@ def explained(
         earlier_runs=pl.col("runs").fill_null(0),
         measure=pl.when(pl.col("volume").is_not_null() & pl.col("is_fitted")).then("measure"),
         declared_s="declared_s",
+        is_partial="is_partial",
     )
     return rows.with_columns(
         sentence=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(_sentence(rows, did_all)))

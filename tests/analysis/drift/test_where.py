@@ -123,6 +123,14 @@ def test_a_quick_partial_rerun_is_called_neither_fast_nor_usual():
     assert run["sentence"].startswith("It ended after 2s")
 
 
+def test_a_step_that_was_rerun_in_part_is_not_drawn_as_usual():
+    rows = [row for run in range(20) for row in pipeline(run, [("call", 0, 100.0, {})])]
+    rows += pipeline(20, [("call", 0, 2.0, {"is_partial": True})])
+    chart = charts.run_against_usual(history_of(rows).explain("n-0020"))
+    (steps,) = chart.to_dict()["datasets"].values()
+    assert [step["verdict"] for step in steps] == ["partial rerun"]
+
+
 def test_few_earlier_runs_give_a_median_or_nothing(history):
     assert history.explain("n-0005")["expected_s"][0] == pytest.approx(256, rel=0.03)
     assert "too soon" in history.explain("n-0000")["sentence"][0]
