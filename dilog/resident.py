@@ -23,6 +23,11 @@ class Resident:
         checked = Manifest.read(self._store.path).checked_at if self._store.exists() else None
         return datetime.fromisoformat(checked) if checked else None
 
+    def state(self) -> object:
+        """Differs whenever the content does. A store that is made anew repeats its revisions."""
+        manifest = Manifest.read(self._store.path)
+        return manifest.revision, manifest.parts
+
     def history(self) -> History:
         """What is stored now. One thread at a time may ask."""
         stored = Snapshot(self._store.path, Manifest.read(self._store.path))

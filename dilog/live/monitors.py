@@ -18,10 +18,10 @@ class Monitors:
     """
 
     def __init__(self, store: Store) -> None:
-        self._store, self._resident, self._lock = store, Resident(store), Lock()
+        self._resident, self._lock = Resident(store), Lock()
         self._monitor: Monitor | None = None
-        self._revision, self._read_at = 0, 0.0
-        self._written_at = float("-inf")
+        self._state: object = None
+        self._read_at, self._written_at = 0.0, float("-inf")
 
     def note_write(self) -> None:
         """Call it when this server has committed, before saying so."""
@@ -35,9 +35,9 @@ class Monitors:
             needed = max(written_at, asked_at - LAG_S) if may_lag else asked_at
             if self._monitor and self._read_at > needed:
                 return self._monitor
-            read_at, revision = time.monotonic(), self._store.revision()
-            if not self._monitor or revision != self._revision:
+            read_at, state = time.monotonic(), self._resident.state()
+            if not self._monitor or state != self._state:
                 self._monitor = None  # frees its analyses first
                 self._monitor = Monitor(self._resident.history())
-            self._revision, self._read_at = revision, read_at
+            self._state, self._read_at = state, read_at
             return self._monitor

@@ -74,12 +74,12 @@ class Served:
         self._resident = Resident(self.store)
         self._read_at = datetime.now(UTC)
         self._history: History | None = None
-        self._revision: int | None = None
+        self._state: object = None
         self._lock = Lock()
         self._analysis = Thread()
 
-    def _revision_now(self) -> int | None:
-        return self.store.revision() if self.shows_store and self.store.exists() else None
+    def _state_now(self) -> object:
+        return self._resident.state() if self.shows_store and self.store.exists() else None
 
     def is_read(self) -> bool:
         """Whether there is a history to show yet."""
@@ -131,10 +131,10 @@ class Served:
             self._analysis.join()
 
     def _is_behind(self) -> bool:
-        return self._history is None or self._revision != self._revision_now()
+        return self._history is None or self._state != self._state_now()
 
     def _start_on_newest(self, progress: Progress | None) -> None:
-        revision, history = self._revision_now(), prepared(self._read(progress))
+        state, history = self._state_now(), prepared(self._read(progress))
         history.store = self.store.path
         has_runs = history.extent().runs > 0
         if self._history is None or not self._history.extent().runs:
@@ -148,9 +148,9 @@ class Served:
             finally:
                 self._history = history
 
-        self._revision, self._read_at = revision, datetime.now(UTC)
-        self._analysis = Thread(target=analyse)
-        self._analysis.start()
+        self._state, self._read_at = state, datetime.now(UTC)
+        (analysis := Thread(target=analyse)).start()
+        self._analysis = analysis  # only now, since other threads join it without the lock
 
     def _read(self, progress: Progress | None) -> History:
         if self.launch.demo:

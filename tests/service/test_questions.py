@@ -2,12 +2,14 @@
 
 import json
 import re
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import dilog
 from dilog.live import monitors
+from dilog.live.shapes import Place
 from tests.records import adf_pipeline, json_lines, key, oci_pipeline
 from tests.service.messages import execution, log, time_of
 from tests.service.server import answer, client_of, fault
@@ -247,6 +249,15 @@ def test_other_writers_show_at_once_and_in_a_large_store_soon(api, monkeypatch):
     load("c")
     monkeypatch.setattr(monitors, "LAG_S", 0)
     assert total() == 4
+
+
+def test_a_store_that_is_deleted_and_loaded_anew_is_read_again():
+    store = dilog.Store()
+    current = monitors.Monitors(store).current
+    for names in (["a"], ["b", "c"]):
+        shutil.rmtree(store.path, ignore_errors=True)
+        store.load(dilog.Upload("runs.json", json_lines(map(execution, names))))
+        assert current().execution(names[-1], Place()).height == 1
 
 
 def test_no_stored_oddity_breaks_a_later_answer(api):

@@ -1,5 +1,6 @@
 """The history that all visitors share, and how it follows its store or its SOURCEs."""
 
+import shutil
 from datetime import timedelta
 from threading import Event
 
@@ -38,6 +39,17 @@ def test_no_visitor_waits_for_a_slow_analysis(tmp_path, monkeypatch):
     may_end.set()
     shared.refresh()
     assert jobs(shared.history()) == {"a", "bb"}
+
+
+def test_a_store_that_is_deleted_and_loaded_anew_is_read_again(tmp_path):
+    load(tmp_path, "a")
+    shared = Served(Launch())
+    shared.newest()
+    shutil.rmtree(shared.store.path)
+    load(tmp_path, "b")
+    shared.history()
+    shared.await_analysis()
+    assert jobs(shared.history()) == {"b"}
 
 
 def test_a_refresh_that_fails_leaves_what_was_read(tmp_path):
