@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 import pytest
 
 from dilog import DilogError
+from dilog.settings import Settings
 from tests.records import adf_pipeline, write
 from tests.support import T0, cli, history_of
 
@@ -136,6 +137,18 @@ def test_a_failing_caller_hides_its_called_job_only_in_its_own_workspace():
 def test_a_run_that_starts_just_before_the_period_answers_for_its_time_in_it():
     early = history({33: [night(33, hours=-0.1)]}).filter(since=T0 + timedelta(days=33))
     assert early.deliveries().select("deliveries", "due", "on_time").row(0) == (6, 7, 7)
+
+
+@pytest.mark.parametrize("limit", [{"deadline": "5m"}, {"max_duration": "5m"}], ids=str)
+def test_a_breach_is_not_held_against_another_jobs_run_with_the_same_id(limit):
+    rows = [
+        night(day, job=job, run_id=str(day), scope=job)
+        for job in ("strict", "easy")
+        for day in range(40)
+    ]
+    settings = Settings({"expect": [{"job": "strict", **limit}]})
+    week = history_of(rows, settings).at(T0 + timedelta(days=39, hours=12)).filter(since="7d")
+    assert week.deliveries().select("due", "on_time").row(0) == (14, 7)
 
 
 def test_the_period_before_has_its_own_count_of_newly_slower_jobs():
