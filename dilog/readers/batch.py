@@ -12,7 +12,7 @@ import orjson
 
 from dilog.model.errors import DilogError
 from dilog.readers import FORMATS, format_of
-from dilog.readers.documents import Found, find_records
+from dilog.readers.documents import JSON_START, Found, find_records
 from dilog.readers.format import Context, Format, Options
 from dilog.readers.pending import Pending
 from dilog.readers.results import Reading, Results
@@ -35,7 +35,6 @@ _RECORDS_PER_READ = 150_000
 _NOT_TEXT = "it is not text"
 _NO_RECORDS = "it is an export without records"
 UNKNOWN = "it is of no known format"
-_JSON = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 _OBJECT = re.compile(rb"[ \t\r]*\{")
 _ODI_XML = (
     "it is an XML export of Oracle Data Integrator, which dilog does not read. "
@@ -171,7 +170,7 @@ class Batch:
         if text is not content and (known := _format_of_lines(text)):
             self._add_lines(file, known, iter([text]))
             return None
-        if _JSON.match(text):
+        if JSON_START.match(text):
             return None if self._tables.add_json(file, text) else self._add_json(file, text)
         if b"<SunopsisExport" in text[:1024]:
             self._results.report(file, None, _ODI_XML)
@@ -186,7 +185,7 @@ class Batch:
             for fault in found.faults + found.foreign:
                 self._results.report(file, *fault)
             self._read_if_due()
-        elif found.faults and _JSON.match(text):
+        elif found.faults and JSON_START.match(text):
             self._results.report(file, *found.faults[0])
         else:
             return _NO_RECORDS if found.is_empty_export and not found.foreign else UNKNOWN

@@ -19,7 +19,7 @@ _ENVELOPES = frozenset(key for known in FORMATS for key in known.envelopes)
 _PAGE_TOKENS = ("continuationToken", "continuation_token", "ContinuationToken", "opc-next-page")
 _BULK_ACTIONS = ("index", "create")
 _DEEPEST_ENVELOPE = 32
-_JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
+JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[\[{\]])')
 # OpenLineage's console transport writes events after the prefix of a log line.
 _LOGGED_EVENT = re.compile(r'\{\s*"event(?:Time|Type)"')
 _FOREIGN = "not a record of a known format"
@@ -54,7 +54,7 @@ def find_records(content: bytes) -> Found:
 
 
 def _logged_or_plain(content: bytes) -> Iterator[Value | Fault]:
-    if not _JSON_START.match(content) and b'"eventTime"' in content:
+    if not JSON_START.match(content) and b'"eventTime"' in content:
         text = content.decode(errors="replace")
         first = _LOGGED_EVENT.search(text)
         prefix = text[: first.start()].rpartition("\n")[2] if first else ""

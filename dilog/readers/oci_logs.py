@@ -356,7 +356,7 @@ FORMAT = Format(
     name="oci-logs",
     title="OCI Data Integration service logs",
     system=SYSTEM,
-    version=1,
+    version=2,
     recognises=_recognises,
     fields={
         **dict.fromkeys(("id", "time", "type"), pl.String()),
