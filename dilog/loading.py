@@ -54,6 +54,12 @@ class LoadReport:
             and not (self.records or self.files["unchanged"] or self.files["copy"])
         )
 
+    @property
+    def is_damaged(self) -> bool:
+        """Input was lost in a file that did arrive."""
+        errors = self.problems.filter(severity="error")["reason"]
+        return not errors.str.starts_with(unfetched("")).all()
+
     def __str__(self) -> str:
         words = {"copy": "already stored under another name"}
         kinds = ("new", "changed", "copy", "failed", "unchanged")

@@ -1,6 +1,9 @@
 """Notifications, as a webhook receiver on loopback sees them."""
 
 import json
+import os
+import subprocess
+import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from threading import Thread
@@ -10,6 +13,7 @@ from apprise.plugins.custom_json import NotifyJSON
 
 from dilog import DilogError, Settings
 from dilog.alerts import Alerts
+from tests.records import adf_pipeline, write
 from tests.schedules import DAY, HOUR, NOW, failed, run, runs, starts, watched
 from tests.support import cli
 
@@ -204,3 +208,14 @@ def test_damage_inside_an_entry_is_an_error(hook, damage):
     file.write_text(json.dumps(record))
     with pytest.raises(DilogError, match=r"alerts\.json is damaged"):
         news(hook, history)
+
+
+def test_a_closed_pipe_costs_no_alert_and_is_no_finding(hook, tmp_path):
+    logs = write(tmp_path / "a.log", [adf_pipeline("a", 0, status="Failed")])
+    command = [sys.executable, "-m", "dilog", "check", logs, "--now", "latest"]
+    reader, writer = os.pipe()
+    os.close(reader)
+    settings = os.environ | {"DILOG_ALERT_URLS": hook.url}
+    done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE, env=settings, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr, len(hook.received)) == (141, "Sent 1 notification.\n", 1)

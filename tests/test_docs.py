@@ -64,7 +64,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("page", filter(typed, PAGES))
+@pytest.mark.parametrize("page", [*filter(typed, PAGES)])
 def test_commands_are_understood_and_those_on_local_files_run(page, in_demo):
     for line in map(on_the_demo, typed(page)):
         command, words = commands, shlex.split(line, comments=True)[1:]
@@ -92,7 +92,7 @@ def test_settings_examples_are_accepted(page, in_demo, tmp_path):
     for text in blocks(page, "toml"):
         if not text.startswith("[auth]"):  # Streamlit's
             (tmp_path / "shown.toml").write_text(text, "utf-8")
-            result = cli("check", "logs/oci", "--settings", "shown.toml")
+            result = cli("check", "logs/oci", "--settings", "shown.toml", "--no-alerts")
             assert result.exit_code in (0, 1), result.stderr
 
 

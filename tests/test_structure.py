@@ -51,6 +51,8 @@ def test_a_front_imports_only_the_application_the_charts_and_the_model(front):
 
 def test_every_package_is_listed_for_the_wheel():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    files = (path for ending in ("py", "sql") for path in (ROOT / "dilog").rglob(f"*.{ending}"))
+    files = (
+        path for ending in ("py", "sql", "css") for path in (ROOT / "dilog").rglob(f"*.{ending}")
+    )
     found = {".".join(path.parent.relative_to(ROOT).parts) for path in files}
     assert set(listed) - {"dilog._app", "dilog._app.pages"} == found

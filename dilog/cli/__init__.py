@@ -20,8 +20,9 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
-            raise
+        except BrokenPipeError:  # click would exit with 1, which means a finding
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
         except (DilogError, OSError) as error:
             warn(f"dilog: {error}")
             ctx.exit(COULD_NOT_RUN)

@@ -65,13 +65,15 @@ def check(
     history = _history(asked)
     found = history.check(set_aside=True)
     live = found.filter(found["set_aside_until"].is_null())
-    if asked.format == "table":
-        _print(found if set_aside else live, asked)
-        say(_summary(live, found.height - live.height, history))
-    else:
-        asked.show(found if set_aside else live)
-    if not no_alerts:
-        _report(alerts.send(history))
+    try:
+        if asked.format == "table":
+            _print(found if set_aside else live, asked)
+            say(_summary(live, found.height - live.height, history))
+        else:
+            asked.show(found if set_aside else live)
+    finally:  # a closed pipe or a full disk must not cost the alerts
+        if not no_alerts:
+            _report(alerts.send(history))
     failing = [] if fail_on == "never" else list(_COLOURS)[list(_COLOURS).index(fail_on) :]
     return FOUND_SOMETHING if set(failing) & set(live["severity"]) else 0
 

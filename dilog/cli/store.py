@@ -82,13 +82,18 @@ def load(
         from dilog.scanning import nothing_read
 
         raise DilogError(nothing_read(report.problems))
-    code = report_load(report)
+    report_load(report)
+    is_damaged = report.is_damaged
     while watch and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(pause, left))
-        report = once(refresh=True)
-        if report.load or report.problems.height:
-            code = max(code, report_load(report))
-    sys.exit(code)
+        report, before = once(refresh=True), report
+        is_damaged |= report.is_damaged
+        if report.load or not (
+            report.problems.is_empty() or report.problems.equals(before.problems)
+        ):
+            report_load(report)
+    # What could not be fetched is tried each time, so only the last try counts.
+    sys.exit(INPUT_LOST if is_damaged or "error" in report.problems["severity"] else 0)
 
 
 @click.group()

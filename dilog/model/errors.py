@@ -19,5 +19,5 @@ def require(module: str, extra: str) -> ModuleType:
     except ImportError as error:
         raise DilogError(
             f"This needs the {extra} extra ({module} is not installed). "
-            f'In the dilog folder, run: pip install ".[{extra}]"'
+            f'In the dilog folder, run: pip install -e ".[{extra}]"'
         ) from error

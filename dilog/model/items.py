@@ -9,7 +9,7 @@ from dilog.model.schema import KEY
 # Compared without case or punctuation.
 TABLE_PARAMETERS = ("table", "table_name", "p_table", "p_table_name", "target_table", "entity_name")
 
-_PER_RUN = (
+PER_RUN = (
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     r"|(?:19|20)\d\d[-/_.]?(?:0\d|1[0-2])[-/_.]?[0-3]\d"
     r"(?:[T _/-]?\d\d(?:[-:_.]?\d\d){0,2}(?:\.\d+)?Z?)?"
@@ -19,7 +19,7 @@ _PER_RUN = (
 
 def stable(name: pl.Expr) -> pl.Expr:
     """A name with its dates and ids replaced by `*`, so that it is the same on every run."""
-    return name.str.replace_all(_PER_RUN, "*")
+    return name.str.replace_all(PER_RUN, "*")
 
 
 def bare(name: pl.Expr) -> pl.Expr:

@@ -118,6 +118,7 @@ def _ranked(observations: pl.DataFrame, known: Format | TableFormat) -> pl.DataF
         _keyed(observations, known),
         final=is_finished.fill_null(False) if "status" in observations else pl.lit(False),
         exactness=pl.lit(known.exactness),
+        observed_at=pl.lit(None),
         mention=pl.lit(False),
     )
     types = OBSERVATIONS | _NUMBERED

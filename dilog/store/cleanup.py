@@ -31,16 +31,13 @@ class Removal:
     apply: Callable[[Writer], None] = field(repr=False, compare=False)
 
     def __str__(self) -> str:
-        figures = [
-            *([counted(len(self.files), "file")] if self.files else []),
-            *(
-                [f"records of {counted(self.runs, 'run or step', 'runs and steps')}"]
-                if self.runs
-                else []
-            ),
-            counted(self.lines, "log line"),
-        ]
-        return f"{self.what}: {', '.join(figures)}"
+        figures = {
+            counted(len(self.files), "file"): self.files,
+            f"records of {counted(self.runs, 'run or step', 'runs and steps')}": self.runs,
+            counted(self.lines, "log line"): self.lines,
+        }
+        some = ", ".join(words for words, amount in figures.items() if amount)
+        return f"{self.what}: {some or 'no run or log line'}"
 
 
 def last_load(store: Snapshot) -> Removal:

@@ -85,7 +85,7 @@ def test_a_missing_extra_gives_its_install_command(monkeypatch, url, module, ext
     monkeypatch.setitem(sys.modules, module, None)
     result = cli("runs", url)
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
-    assert f'pip install ".[{extra}]"' in result.stderr
+    assert f'pip install -e ".[{extra}]"' in result.stderr
 
 
 def test_google_objects_load_change_and_are_pruned_by_date():

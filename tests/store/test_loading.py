@@ -196,6 +196,7 @@ def test_watch_waits_for_a_source_and_stops_at_its_timeout(store, tmp_path, monk
         "4s",
     )
     assert (len(run_ids(store)), result.stdout.count("Load ")) == (2, 2)
+    assert (result.exit_code, result.stderr.count("error:")) == (0, 1)
 
 
 def test_small_parts_are_merged_and_an_open_history_still_reads(store, tmp_path):

@@ -1,5 +1,6 @@
 """One run: what was expected of it and its steps, and how it differs from another."""
 
+import re
 from typing import Any
 
 import polars as pl
@@ -9,6 +10,7 @@ from dilog.analysis.drift.fitting import LEAST_SECONDS, predicted
 from dilog.analysis.drift.panel import MAD_TO_SD
 from dilog.analysis.drift.series import MEASURES, gathered
 from dilog.analysis.drift.where import BAND, settings_of
+from dilog.model.items import PER_RUN
 from dilog.model.schema import JOB, SERIES, TIME, happened_at, total
 from dilog.model.status import is_succeeded
 from dilog.model.words import counted, duration
@@ -179,14 +181,13 @@ def _differences() -> pl.Expr:
             {entry["setting"]: entry["value"] for entry in row[name] or ()}
             for name in ("settings", "other_settings")
         )
-        return (
-            "; ".join(
-                f"{name}: {ours.get(name, '(not set)')} against {theirs.get(name, '(not set)')}"
-                for name in sorted(ours.keys() | theirs.keys())
-                if ours.get(name) != theirs.get(name)
-            )
-            or None
+        differences = (
+            f"{name}: {ours.get(name, '(not set)')} against {theirs.get(name, '(not set)')}"
+            for name in sorted(ours.keys() | theirs.keys())
+            if ours.get(name) != theirs.get(name)
         )
+        # Ids and dates differ on every run, so they come last.
+        return "; ".join(sorted(differences, key=lambda d: bool(re.search(PER_RUN, d)))) or None
 
     fields = pl.struct("run_id", "other_run_id", "settings", "other_settings")
     return fields.map_elements(in_words, pl.String)

@@ -158,6 +158,16 @@ def test_two_runs_are_compared_step_by_step(history):
         history.compare("n-0000")
 
 
+def test_a_comparison_names_ids_and_dates_last():
+    rows = [
+        row | {"parameters": {"day": f"2026-03-0{n + 1}", "mode": mode}}
+        for n, mode in enumerate(("full", "delta"))
+        for row in pipeline(n, [("a", 0, 5.0, {})])
+    ]
+    differences = history_of(rows).compare("n-0001")["differences"][0].split("; ")
+    assert [("mode" in d, "day" in d) for d in differences] == [(True, False), (False, True)]
+
+
 def test_a_step_that_only_one_run_has_counts_in_full():
     rows = pipeline(0, [("a", 0, 5.0, {})]) + pipeline(1, [("a", 0, 5.0, {}), ("b", 5, 9.0, {})])
     added = history_of(rows).compare("n-0001").filter(step="b")
