@@ -59,7 +59,8 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[p
             values = _highest(known(name, *(["status"] if name == "source_status" else [])))
         places = pl.repeat(None, runs.height, dtype=pl.UInt32, eager=True)
         places.scatter(values["run"], pl.int_range(values.height, dtype=pl.UInt32, eager=True))
-        return values["value"].gather(places).alias(name)
+        # Gathering maps from many chunks takes several times as long as joining these first.
+        return values["value"].rechunk().gather(places).alias(name)
 
     fields = [
         c.name for c in observations if c.count() and c.name not in (*KEY, "final", "exactness")

@@ -176,8 +176,7 @@ def _marks(piece: memoryview) -> Positions:
     # Flipping one bit moves the quote next to the control characters; signed, the rest is below.
     flipped = (data ^ 2).view(np.int8)
     is_mark = np.less_equal(flipped, 32, out=flipped.view(bool))
-    if b"\\" in piece.obj:  # type: ignore[operator]
-        is_mark |= data == ord("\\")
+    is_mark |= data == ord("\\")
     return np.flatnonzero(is_mark)
 
 

@@ -38,9 +38,8 @@ def refresh_runs(
     untouched = [part for part in current if part not in stale]
     others = store.scan("runs", [part for part in current if part in stale]).collect()
     if others.height:
-        runs = pl.concat([others.filter(~pl.col("run_id").is_in(ids.implode())), runs]).sort(
-            RUN_ORDER
-        )
+        kept = others.filter(~pl.col("run_id").is_in(ids.implode()))
+        runs = pl.concat([kept, runs], rechunk=True).sort(RUN_ORDER)
     times = parts.run_times(runs)
     cuts = [0, *np.searchsorted(times, [part.first for part in untouched]).tolist(), runs.height]
     new = [part for start, stop in pairwise(cuts) for part in written("runs", runs[start:stop])]
