@@ -26,6 +26,7 @@ QUESTIONS = {
 UPKEEP = {
     "store status": "store.status()",
     "store verify": "store.verify()",
+    "store undo --yes": "store.undo()",
     "store purge --before 1d --yes": "store.purge('1d')",
 }
 _SETUP = "import dilog; store = dilog.Store({path!r}); RUN = {run!r}"

@@ -10,6 +10,7 @@ import dilog
 from benchmarks.harness import prepared
 from benchmarks.inputs import END, large_observations
 from dilog.model.schema import LINES, complete
+from dilog.store.ledger import LEDGER
 from dilog.store.snapshot import RUN_TABLE
 from dilog.store.writer import writing
 
@@ -45,7 +46,12 @@ def large_store() -> Path:
             ),
         )
         with writing(folder, create=True) as writer:
-            chunk = pl.lit(writer.new_id(), pl.Int64)
+            number = writer.new_id()
+            chunk = pl.lit(number, pl.Int64)
+            entry = dict.fromkeys(("entry", "lineage", "load"), number)
+            entry |= dict.fromkeys(("source", "url", "sha256"), "generated")
+            entry |= {"loaded_at": END, "state": "kept", "chunks": [number], "is_intake": False}
+            writer.append("ledger", pl.DataFrame([entry], LEDGER))
             writer.append("observations", observed.with_columns(chunk=chunk))
             writer.append("lines", complete(lines, LINES).with_columns(chunk=chunk).collect())
             writer.commit()
