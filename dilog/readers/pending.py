@@ -48,7 +48,7 @@ class Pending:
             lines = _line_count(piece)
             self._small.append((file, line, lines, piece))
             self._small_bytes += len(piece)
-            if self._small_bytes >= (_CUT_AT if self._is_flat else _DECODE_AT):
+            if self._small_bytes >= _DECODE_AT:
                 self._join_small()
         self.count += lines
         return lines
