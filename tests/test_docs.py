@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 import dilog
 from dilog.cli import dilog as commands
-from tests.support import ROOT, cli
+from tests.support import ROOT, T0, cli
 
 PAGES = {
     str(path.relative_to(ROOT)): MarkdownIt().enable("table").parse(path.read_text("utf-8"))
@@ -41,7 +41,7 @@ def on_the_demo(text):
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("manual")
-    dilog.Store(folder / ".dilog").load(dilog.demo.write(folder / "logs", days=15))
+    dilog.Store(folder / ".dilog").load(dilog.demo.write(folder / "logs", days=15, end=T0))
     return folder
 
 
@@ -75,13 +75,13 @@ def test_commands_are_understood_and_those_on_local_files_run(page, in_demo):
         is_the_readers_own = given.get("run_id") or given.get("finding_id")
         has_files = all(source.startswith("logs") for source in given.get("sources", ()))
         if has_files and not is_the_readers_own and not RUN_ELSEWHERE.match(line):
-            result = cli(*words)
+            result = cli(*words, *["--now", "latest"] * ("now" in given))
             assert result.exit_code in (0, 1), f"{line}\n{result.stderr}"
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and "reader" not in p])
 def test_python_examples_run(page, in_demo):
-    names = {"dilog": dilog, "history": dilog.Store().history()}
+    names = {"dilog": dilog, "history": dilog.Store().history().at("latest")}
     for code in blocks(page, "python"):
         exec(on_the_demo(code), names)
     assert names["history"].runs().height
