@@ -177,7 +177,12 @@ def ack(
     if finding_id is None:
         if until or note or remove:
             raise click.UsageError("Give the id of a finding. `dilog check` lists them.")
-        now = moment(shared["now"] or "0s", datetime.now(UTC), asked.timezone)
+        when = shared["now"] or "0s"
+        now = (
+            asked.history.now
+            if when == "latest"
+            else moment(when, datetime.now(UTC), asked.timezone)
+        )
         columns = ["finding_id", "set_aside_until", "note", "sentence"]
         asked.show(acks.current(now), columns, empty="Nothing is set aside.")
     elif remove:
