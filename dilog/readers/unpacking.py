@@ -27,7 +27,7 @@ MAX_ARCHIVE_DEPTH = 3
 
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
-_TOO_PACKED = f"it expands more than {MAX_EXPANSION}-fold, which no log does"
+TOO_PACKED = f"it expands more than {MAX_EXPANSION}-fold, which no log does"
 _ARCHIVE_TOO_PACKED = f"the archive expands more than {MAX_EXPANSION}-fold; its rest is not read"
 
 
@@ -70,8 +70,9 @@ def utf8(data: bytes) -> bytes | None:
     return None if text is None else str(text).encode()
 
 
-def _is_too_packed(unpacked: int, packed: int) -> bool:
-    return unpacked > max(CHUNK // 2, MAX_EXPANSION * packed)
+def is_too_packed(unpacked: int, packed: int, beyond: int = CHUNK // 2) -> bool:
+    """Whether content expands more than any log does. Up to `beyond` bytes, any may."""
+    return unpacked > max(beyond, MAX_EXPANSION * packed)
 
 
 def _within_limit(archive: Iterator[Member], size: int) -> Iterator[Member]:
@@ -82,13 +83,13 @@ def _within_limit(archive: Iterator[Member], size: int) -> Iterator[Member]:
         nonlocal unpacked
         for chunk in chunks:
             unpacked += len(chunk)
-            if _is_too_packed(unpacked, size):
+            if is_too_packed(unpacked, size):
                 raise TooLargeError(_ARCHIVE_TOO_PACKED)
             yield chunk
 
     for name, chunks in archive:
         yield name, counted(chunks)
-        if _is_too_packed(unpacked, size):
+        if is_too_packed(unpacked, size):
             return
 
 
@@ -106,8 +107,8 @@ def _inflated(packed: Iterator[bytes]) -> Iterator[bytes]:
             except zlib_ng.error as error:  # type: ignore[misc]
                 raise DamagedError(f"the gzip data is damaged ({error})") from error
             written += len(chunk)
-            if _is_too_packed(written, read - len(inflater.unconsumed_tail)):
-                raise TooLargeError(_TOO_PACKED)
+            if is_too_packed(written, read - len(inflater.unconsumed_tail)):
+                raise TooLargeError(TOO_PACKED)
             yield chunk
             data = inflater.unconsumed_tail
             if inflater.eof:
@@ -135,8 +136,8 @@ def _archive(name: str, file: IO[bytes], depth: int) -> Iterator[Member]:
         inner = f"{name}/{member.filename}"
         if member.is_dir() or any(part.startswith((".", "__MACOSX")) for part in _parts(member)):
             continue
-        if _is_too_packed(member.file_size, member.compress_size):
-            yield inner, _refused(_TOO_PACKED)
+        if is_too_packed(member.file_size, member.compress_size):
+            yield inner, _refused(TOO_PACKED)
             continue
         try:
             with archive.open(member) as content:

@@ -1,6 +1,6 @@
 """What is too large to be a table of runs. docs/input.md lists these limits."""
 
-from dilog.readers.unpacking import MAX_DOCUMENT, MAX_EXPANSION, MAX_LINE, TooLargeError
+from dilog.readers.unpacking import MAX_DOCUMENT, MAX_LINE, TOO_PACKED, TooLargeError, is_too_packed
 
 MAX_COLUMNS = 16_384
 """Excel's limit, to which its CSV may run on with empty cells. Log Analytics allows 500."""
@@ -15,8 +15,8 @@ TOO_LONG = f"the row is longer than {MAX_CELL >> 20} MB"
 
 def check_expansion(unpacked: int, file_size: int, *, beyond: int = MAX_LINE) -> None:
     """Raises TooLargeError for a Parquet file or a workbook that is packed too well."""
-    if unpacked > max(beyond, MAX_EXPANSION * file_size):
-        raise TooLargeError(f"it expands more than {MAX_EXPANSION}-fold, which no log does")
+    if is_too_packed(unpacked, file_size, beyond):
+        raise TooLargeError(TOO_PACKED)
 
 
 def check_text(size: int, file_size: int) -> None:
