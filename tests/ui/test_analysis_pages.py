@@ -1,6 +1,12 @@
 """Failures, Drift, Timeliness, Completeness and Consumption, on the demo."""
 
 
+def assert_views_show(demo, views):
+    for view, text in views.items():
+        demo.click(demo.main.get_by_role("radio", name=view))
+        assert text in demo.text
+
+
 def test_a_cause_leads_to_its_failures_and_on_to_the_failed_step(demo):
     demo.open("failures")
     assert "still failing" in demo.text
@@ -17,15 +23,14 @@ def test_a_cause_leads_to_its_failures_and_on_to_the_failed_step(demo):
 
 def test_each_view_shows_its_story(demo):
     demo.open("failures")
-    for view, text in {
+    views = {
         "Each failure": "fixed by a retry",
         "Breakdown": "pl_crm_accounts",
         "Outcomes": "fixed by a rerun",
         "Bursts": "No listener",
         "Hidden trouble": "succeeded over a failed step",
-    }.items():
-        demo.click(demo.main.get_by_role("radio", name=view))
-        assert text in demo.text
+    }
+    assert_views_show(demo, views)
 
 
 def test_consumption_can_be_regrouped_from_the_address(demo):
@@ -45,13 +50,12 @@ def test_the_drift_page_leads_from_the_list_to_the_cause(demo):
 def test_a_missed_night_leads_to_its_job_and_its_schedule(demo):
     demo.open("timeliness")
     assert "1 job missed a run in this period: load-exchange-rates" in demo.text
-    for view, text in {
+    views = {
         "Tables": "stage.shipments",
         "Deadlines and limits": "Nothing was broken",
         "Late and missed": "missed",
-    }.items():
-        demo.click(demo.main.get_by_role("radio", name=view))
-        assert text in demo.text
+    }
+    assert_views_show(demo, views)
     demo.click("load-exchange-rates")
     assert "daily at 04:15" in demo.text
 
