@@ -10,6 +10,7 @@ from dilog.model.items import named_value, stable
 from dilog.model.schema import total
 from dilog.model.status import Status
 from dilog.readers.values import (
+    attempt_after,
     checked,
     count,
     filled,
@@ -129,7 +130,7 @@ def activity_runs(records: pl.DataFrame) -> Read:
         parent_run_id=pipeline_run,
         kind=pl.col("type").replace(KINDS),
         is_container=pl.col("type").is_in(CONTAINERS),
-        attempt=count(pl.col("retries")).clip(upper_bound=2**31) + 1,
+        attempt=attempt_after(pl.col("retries")),
         error_code=filled(error["errorCode"]),
         error_message=pl.coalesce(
             filled(error["message"]), _output["errors"].list.first().struct["Message"]

@@ -9,6 +9,7 @@ from dilog.model.schema import TEXT_MAP
 from dilog.model.status import FINAL, STATUS, Status
 from dilog.readers.format import Context, Format, Parsed, Record
 from dilog.readers.values import (
+    attempt_after,
     checked,
     count,
     filled,
@@ -294,7 +295,7 @@ def _parameters(pairs: pl.DataFrame) -> pl.DataFrame:
         parent_name=parent_name,
         run_name=run_name,
         name=task_name(run_name),
-        attempt=count(retry) + 1,
+        attempt=attempt_after(retry),
         parameters="values",
     )
 

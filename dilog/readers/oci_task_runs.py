@@ -8,6 +8,7 @@ from dilog.readers import oci_logs
 from dilog.readers.format import Context, Format, Parsed, Record
 from dilog.readers.spellings import Spellings, kebab, snake
 from dilog.readers.values import (
+    attempt_after,
     checked,
     count,
     epoch_ms,
@@ -149,7 +150,7 @@ def _stopgaps(records: pl.DataFrame) -> pl.DataFrame:
         task_key=pl.coalesce(
             "taskKey", pl.when(~_is_in_application).then(_metadata["aggregatorKey"])
         ),
-        attempt=count(pl.col("retryAttempt")).clip(upper_bound=2**31) + 1,
+        attempt=attempt_after(pl.col("retryAttempt")),
         rows_written=figure("recordsWritten"),
         bytes_read=figure("bytesProcessed"),
         outputs=_simple(pl.col("outputs")),

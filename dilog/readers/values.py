@@ -85,6 +85,11 @@ def count(text: pl.Expr) -> pl.Expr:
     return pl.when(exact >= 0).then(exact).otherwise(number(text).round().cast(pl.Int64))
 
 
+def attempt_after(retries: pl.Expr) -> pl.Expr:
+    """The attempt, from a tool's count of retries. An absurd count must not overflow."""
+    return count(retries).clip(upper_bound=2**31) + 1
+
+
 def filled(text: pl.Expr) -> pl.Expr:
     """Null for empty text."""
     return text.replace("", None)

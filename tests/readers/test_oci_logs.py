@@ -317,3 +317,8 @@ def test_a_pipeline_that_logs_its_outcome_lasts_until_then():
 def test_an_error_line_that_looks_like_an_output_is_still_the_error():
     lines = [*oci_task("t", 0, 5, "ERROR"), oci_says("t", 4, "code = DIS_123, no table", "ERROR")]
     assert run(lines, "t")["error_message"] == "code = DIS_123, no table"
+
+
+def test_an_absurd_retry_count_does_not_overflow():
+    lines = oci_start("t", 0, **{"SYS.RETRY_ATTEMPT": 2**63 - 1})
+    assert run(lines, "t")["attempt"] == 2**31 + 1
