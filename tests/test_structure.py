@@ -8,6 +8,7 @@ import pytest
 from tests.support import ROOT
 
 LAYERS = ("model", "wording", "sources", "parsing", "readers", "store", "analysis", "charts")
+APPLICATION = ("report", "settings", "history", "ingest", "actions", "alerts", "demo")
 FRONTS = ("dilog/cli", "dilog/ui", "dilog/api", "pages", "app.py")
 
 
@@ -38,8 +39,10 @@ def test_a_layer_imports_only_itself_the_model_and_the_wording(layer):
     assert offenders(files, lambda part: part not in below) == {}
 
 
-def test_the_report_knows_no_history():
-    assert offenders((ROOT / "dilog/report").rglob("*.py"), lambda part: part == "history") == {}
+@pytest.mark.parametrize("folder", APPLICATION)
+def test_a_folder_of_the_application_imports_none_that_comes_after_it(folder):
+    after = APPLICATION[APPLICATION.index(folder) + 1 :]
+    assert offenders((ROOT / "dilog" / folder).rglob("*.py"), lambda part: part in after) == {}
 
 
 def test_nothing_but_a_front_imports_a_front():

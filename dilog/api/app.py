@@ -12,8 +12,8 @@ from dilog import __version__
 from dilog.api import questions, receiving
 from dilog.api.faults import Fault, answer_faults
 from dilog.api.guard import Guard
-from dilog.history.cache import Cache
 from dilog.history.executions import Executions
+from dilog.ingest.cache import Cache
 from dilog.ingest.intake import prepare
 from dilog.ingest.posts import loading_posts
 from dilog.ingest.store import Store

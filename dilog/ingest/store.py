@@ -23,7 +23,7 @@ from dilog.store.notes import Entries
 from dilog.store.saved_mappings import saved_in
 from dilog.store.snapshot import Snapshot
 from dilog.store.unreadable import Unreadable
-from dilog.store.writer import GRACE_S, writing
+from dilog.store.writer import GRACE_S, Writer, writing
 
 if TYPE_CHECKING:
     from dilog.history import History
@@ -156,9 +156,7 @@ class Store:
         )
         create = bool(sources or self.settings.checked.get("sources"))
         with writing(self.path, create=create, on_wait=self._on_wait) as writer:
-            migration.migrate(writer, shown)
-            verify.require_parts(writer)
-            recorded = store_spooled(writer)
+            recorded = _brought_up_to_date(writer)
             if not (intake or create or writer.manifest.sources) and spool.is_used(self.path):
                 return recorded or LoadReport()
             return load(writer, request, progress)
@@ -170,9 +168,7 @@ class Store:
     def load_spool(self) -> None:
         """Take in posts and the runs of `dilog run`, as each load does."""
         with writing(self.path, on_wait=self._on_wait) as writer:
-            migration.migrate(writer, shown)
-            verify.require_parts(writer)
-            store_spooled(writer)
+            _brought_up_to_date(writer)
 
     def undo(self, *, confirm: Confirm | None = None, grace: bool = True) -> Removal | None:
         """Remove the last load.
@@ -302,3 +298,10 @@ class Store:
             removal.apply(writer)
             writer.commit(grace_s=GRACE_S if grace else 0)
         return removal
+
+
+def _brought_up_to_date(writer: Writer) -> "LoadReport | None":
+    """Migrate a store, see that it is whole, and take in its spool. Reports on the last."""
+    migration.migrate(writer, shown)
+    verify.require_parts(writer)
+    return store_spooled(writer)

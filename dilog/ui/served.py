@@ -16,8 +16,8 @@ import streamlit as st
 
 import dilog
 from dilog.history import History, lookups
-from dilog.history.cache import Cache
 from dilog.history.views import LATEST, Views, temporary_folder
+from dilog.ingest.cache import Cache
 from dilog.ingest.read import Progress
 from dilog.model.errors import DilogError
 from dilog.settings import Settings

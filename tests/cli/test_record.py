@@ -11,7 +11,7 @@ from filelock import FileLock
 
 import dilog
 from dilog.actions import own_results, recording
-from dilog.history.cache import Resident
+from dilog.ingest.cache import Resident
 from dilog.store import spool
 from tests.support import ROOT, cli
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import dilog
-from dilog.history import cache
+from dilog.ingest import cache
 from tests.records import adf_pipeline, json_lines, key, oci_pipeline
 from tests.service.messages import execution, log, time_of
 from tests.service.server import answer, client_of, fault

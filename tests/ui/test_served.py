@@ -7,7 +7,7 @@ from threading import Event
 import pytest
 
 import dilog
-from dilog.history import cache
+from dilog.ingest import cache
 from dilog.ui.served import Launch, Served
 from tests.support import T0
 from tests.ui import adf_logs

@@ -3,7 +3,7 @@
 from polars.testing import assert_frame_equal
 
 import dilog
-from dilog.history.cache import Resident
+from dilog.ingest.cache import Resident
 from dilog.store.manifest import Manifest
 from tests.records import json_lines, oci_pipeline
 

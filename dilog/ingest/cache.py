@@ -13,6 +13,7 @@ from dilog.history import History
 from dilog.history.base import Tables
 from dilog.history.views import CLOCK, Views
 from dilog.ingest.spooled import Waiting, with_spooled
+from dilog.ingest.store import Store
 from dilog.model.errors import DilogError
 from dilog.store import journal, spool
 from dilog.store.manifest import Manifest, Part
@@ -20,7 +21,6 @@ from dilog.store.snapshot import RUN_TABLE
 
 if TYPE_CHECKING:
     from dilog.ingest.read import Progress
-    from dilog.ingest.store import Store
 
 LARGE_ROWS, LAG_S = 200_000, 10
 
@@ -48,7 +48,7 @@ class Cache:
         self._looked_at = self._read_at = self._shown_at = self._written_at = float("-inf")
 
     @classmethod
-    def of_store(cls, store: "Store", analyse: Callable[[History], object]) -> Self:
+    def of_store(cls, store: Store, analyse: Callable[[History], object]) -> Self:
         """A store is never taken for an archive: its silence is the finding."""
         resident = Resident(store)
         return cls(lambda _: Views(resident.history(), store.path, CLOCK), analyse, resident.state)
@@ -112,7 +112,7 @@ class Cache:
 class Resident:
     """A store's run table in memory. Parts never change, so only new ones are read."""
 
-    def __init__(self, store: "Store") -> None:
+    def __init__(self, store: Store) -> None:
         self._store = store
         self._parts: dict[Part, pl.DataFrame] = {}
 
