@@ -34,14 +34,24 @@ STORE = [
 ]
 FILTERS = [
     click.Option(
-        ["--since"], metavar="TIME", help="From this time: 7d, 12h, 2026-03-01 or an ISO time."
+        ["--since"],
+        metavar="TIME",
+        help="From this time: 7d, yesterday, last-month, 2026-03, 2026-03-01 or an ISO time.",
     ),
-    click.Option(["--until"], metavar="TIME", help="Up to this time; a date is included."),
+    click.Option(
+        ["--until"], metavar="TIME", help="Up to this time; a day, week or month is included."
+    ),
+    click.Option(
+        ["--job"],
+        multiple=True,
+        metavar="NAME",
+        help="Only this job, or those that fit 'stage_*'; may be repeated.",
+    ),
     *(
         click.Option(
             [f"--{name}"], multiple=True, metavar="NAME", help=f"Only this {name}; may be repeated."
         )
-        for name in ("job", "status", "system", "workspace", "environment", "application", "item")
+        for name in ("status", "system", "workspace", "environment", "application", "item")
     ),
     click.Option(
         ["--search"], metavar="WORDS", help="Words that a name, id or message must contain."

@@ -9,7 +9,7 @@ import polars as pl
 from dilog.analysis.findings.finding import Finding
 from dilog.analysis.findings.marks import Mark, read_marks
 from dilog.model.errors import DilogError
-from dilog.model.moments import Moment, moment, span
+from dilog.model.moments import Moment, is_span, moment, span
 from dilog.model.schema import TIME, Schema
 from dilog.model.secrets import masked_text
 from dilog.store.notes import Notes
@@ -97,8 +97,8 @@ def as_kept(note: str) -> str:
 
 def end_of(until: Moment, now: datetime, timezone: str) -> datetime:
     """When an acknowledgement ends: after a length of time such as `7d`, or after a date."""
-    if isinstance(until, str) and until.strip()[-1:] in tuple("smhdwy"):
-        return now + span(until)
+    if is_span(until):
+        return now + span(str(until))
     return moment(until, now, timezone, end=True)
 
 

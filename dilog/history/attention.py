@@ -81,7 +81,9 @@ def _gather(history: Topics) -> Attention:
     found = folded(filter(is_wanted, _symptoms(history, now)), now)
     found += filter(is_wanted, _doubts(history, now))
     reach = [
-        vars(part) | {"finding_id": finding.finding_id, "message": finding.sentence}
+        vars(part)
+        | {"finding_id": finding.finding_id, "message": finding.sentence}
+        | ({"job": part.anchor} if part.kind == "never seen" else {})
         for finding in found
         for part in finding.whole()
     ]

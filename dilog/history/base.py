@@ -11,12 +11,13 @@ from typing import Any, Self, TypeVar
 import polars as pl
 
 from dilog.analysis.runs import current_status
+from dilog.analysis.runs.job_patterns import has_wildcard, names_in, resolved
 from dilog.analysis.runs.repairs import with_repairs
 from dilog.analysis.runs.search import EXACT, Filters, find_run
 from dilog.history.decisions import Decisions, in_force
 from dilog.model.errors import DilogError
 from dilog.model.items import with_items
-from dilog.model.moments import Moment, moment, span
+from dilog.model.moments import Moment, moment, seconds
 from dilog.model.schema import ACCOUNTS, FILES, LINES, PROBLEMS, RUNS
 from dilog.model.shared_ids import lines_renamed
 from dilog.model.status import Status
@@ -107,7 +108,8 @@ class HistoryBase:
     ) -> Self:
         """Choose which rows the answers show. Analyses still read the whole history.
 
-        `since` and `until` take `"7d"`, a date or a time; a date in `until` is included. Every word
+        `since` and `until` take `"7d"`, `"yesterday"`, `"last month"`, `"2026-03"`, a date or a
+        time; a period in `until` is included. `job` may be a pattern: `"stage_*"`. Every word
         of `search` must occur, as plain text. `job`, `status`, `system`, `workspace`,
         `environment`, `application`, `kind`, `item` and `trigger` take a name or several. A filter
         that is given again replaces the earlier one.
@@ -123,6 +125,8 @@ class HistoryBase:
         }
         if wrong := set(changes.get("status", ())) - set(Status):
             raise DilogError(f"{min(wrong)!r} is not a status. Choose from {', '.join(Status)}.")
+        if any(map(has_wildcard, changes.get("job", ()))):
+            changes["job"] = tuple(resolved(name, *self._job_names()) for name in changes["job"])
         for name, time in (("since", since), ("until", until)):
             if time is not None:
                 changes[name] = moment(
@@ -130,7 +134,7 @@ class HistoryBase:
                 )
         for name, length in (("min_duration_s", min_duration), ("max_duration_s", max_duration)):
             if length is not None:
-                changes[name] = span(length).total_seconds() if isinstance(length, str) else length
+                changes[name] = seconds(length) if isinstance(length, str) else length
         if search is not None:
             changes["search"] = search
         return self.with_filters(replace(self.filters, **changes))
@@ -189,6 +193,14 @@ class HistoryBase:
     def _accepted_as(self, *kinds: str) -> pl.DataFrame:
         """The rows of `accepted` of these kinds whose trouble had begun by now."""
         return self.accepted().filter(pl.col("kind").is_in(kinds), pl.col("since") <= self.now)
+
+    def _job_names(self) -> tuple[set[str], set[str], set[str]]:
+        """The names of all jobs and all steps, at any time, and of the jobs in `[[expect]]`."""
+        jobs, steps = self._once(
+            "job names", lambda: names_in((self.at("now") if self._is_past else self).table)
+        )
+        expected = self.settings.checked.get("expect", [])
+        return jobs, steps, {each["job"] for each in expected if "job" in each}
 
     def _decided(self) -> pl.DataFrame:
         return self._once("decided", Decisions(self.folder).read)

@@ -9,7 +9,7 @@ import streamlit as st
 from dilog import ui
 from dilog.history import History
 from dilog.model.errors import DilogError
-from dilog.model.moments import span
+from dilog.model.moments import seconds
 from dilog.ui.links import CARRIED, params
 from dilog.ui.text import Html, tag
 from dilog.wording.display import workspace_text
@@ -35,7 +35,7 @@ def controls(history: History) -> tuple[History, bool]:
 
 def _seconds(typed: str | None) -> float | None:
     try:
-        return span(typed).total_seconds() if typed else None
+        return seconds(typed) if typed else None
     except DilogError as error:
         ui.notice(str(error), tone="warning")
         return None

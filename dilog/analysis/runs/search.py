@@ -54,6 +54,11 @@ class Filters:
         if re.search(r"[\ud800-\udfff]", "".join((self.search or "", *self.job))):
             raise DilogError("The search or the job's name is not valid UTF-8.")
 
+    @property
+    def job_names(self) -> list[str]:
+        """`job`, with each pattern replaced by the names that it stands for."""
+        return [name for job in self.job for name in getattr(job, "names", [job])]
+
     def apply(self, rows: pl.LazyFrame, time: pl.Expr | None = None) -> pl.LazyFrame:
         """Keep the rows of any result that match, as far as it has the columns.
 
@@ -84,20 +89,17 @@ class Filters:
 
     def _is_of_job(self, *, has_steps: bool) -> pl.Expr:
         """A job that another one calls is found by its name in the path of steps."""
-        names = "|".join(pl.escape_regex(name) for name in self.job)
-        is_top = pl.col("job").str.contains(rf"^(?:{names})(?: \[\S{{1,8}}\])?$")
-        return (
-            is_top | pl.col("step").str.contains(f"(?:^|/)(?:{names})(?:/|$)")
-            if has_steps
-            else is_top
-        )
+        names, job = self.job_names, pl.col("job")
+        is_top = job.is_in(names) | job.str.replace(r" \[\S{1,8}\]$", "").is_in(names)
+        is_called = ("/" + pl.col("step") + "/").str.contains_any([f"/{name}/" for name in names])
+        return is_top | is_called if has_steps else is_top
 
 
 def select_runs(runs: pl.LazyFrame, filters: Filters, *, steps: bool = False) -> pl.LazyFrame:
     """Top-level runs, and called runs of a job that was asked for; with `steps`, every depth."""
     if not steps:
         is_asked_for = (
-            pl.col("is_job") & pl.col("name").is_in(filters.job) if filters.job else False
+            pl.col("is_job") & pl.col("name").is_in(filters.job_names) if filters.job else False
         )
         runs = runs.filter((pl.col("depth") == 0) | is_asked_for)
     return filters.apply(runs, happened_at)
