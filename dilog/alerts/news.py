@@ -97,7 +97,7 @@ class Ledger:
         parts = {key: finding.whole() for key, finding in self._attention.by_id.items()}
         retired = {key for key, job in self._jobs.items() if was_retired(job)}
         for key, row in self._found.items():
-            jobs = {part.owner for part in parts[key] if part.job}
+            jobs = {part.top_job for part in parts[key] if part.job}
             if key not in self._entries and jobs and jobs <= retired:
                 self._entries[key] = {"unsent": [], "told_at": self._now, **self._facts(row)}
 

@@ -51,7 +51,7 @@ FILTERS = [
         click.Option(
             [f"--{name}"], multiple=True, metavar="NAME", help=f"Only this {name}; may be repeated."
         )
-        for name in ("status", "system", "workspace", "environment", "application", "item")
+        for name in ("owner", "status", "system", "workspace", "environment", "application", "item")
     ),
     click.Option(
         ["--search"], metavar="WORDS", help="Words that a name, id or message must contain."

@@ -12,6 +12,7 @@ import polars as pl
 
 from dilog.analysis.runs import current_status
 from dilog.analysis.runs.job_patterns import has_wildcard, names_in, resolved
+from dilog.analysis.runs.ownership import present_owners, with_declared_owners
 from dilog.analysis.runs.repairs import with_repairs
 from dilog.analysis.runs.search import EXACT, Filters, find_run
 from dilog.history.decisions import Decisions, in_force
@@ -22,6 +23,7 @@ from dilog.model.schema import ACCOUNTS, FILES, LINES, PROBLEMS, RUNS
 from dilog.model.shared_ids import lines_renamed
 from dilog.model.status import Status
 from dilog.settings import Settings
+from dilog.settings.expectations import Expectations
 
 T = TypeVar("T")
 Names = str | Iterable[str] | None
@@ -110,13 +112,13 @@ class HistoryBase:
 
         `since` and `until` take `"7d"`, `"yesterday"`, `"last month"`, `"2026-03"`, a date or a
         time; a period in `until` is included. `job` may be a pattern: `"stage_*"`. Every word
-        of `search` must occur, as plain text. `job`, `status`, `system`, `workspace`,
+        of `search` must occur, as plain text. `job`, `owner`, `status`, `system`, `workspace`,
         `environment`, `application`, `kind`, `item` and `trigger` take a name or several. A filter
         that is given again replaces the earlier one.
         """
-        if unknown := set(names) - {"job", *EXACT}:
+        if unknown := set(names) - {"job", "owner", *EXACT}:
             raise DilogError(
-                f"{min(unknown)!r} is not a filter. Choose from job, {', '.join(EXACT)}."
+                f"{min(unknown)!r} is not a filter. Choose from job, owner, {', '.join(EXACT)}."
             )
         changes: dict[str, Any] = {
             name: (value,) if isinstance(value, str) else tuple(value)
@@ -142,7 +144,7 @@ class HistoryBase:
     def with_filters(self, filters: Filters) -> Self:
         """A view with exactly these filters; `Filters()` for none."""
         view = copy.copy(self)
-        view.filters = filters
+        view.filters = replace(filters, owners=view._owners if filters.owner else None)
         return view
 
     @property
@@ -213,7 +215,13 @@ class HistoryBase:
             runs = current_status.as_of(runs, self.now)
         runs = current_status.with_workspace_names(runs, self.settings.workspaces)
         runs = current_status.with_standing(current_status.with_distinct_jobs(runs), self.now)
+        if (declared := Expectations(self.settings, self.now)).has_owners:
+            runs = with_declared_owners(runs, declared.owners)
         return runs.collect().lazy() if self._in_memory else runs
+
+    def _owners(self) -> pl.DataFrame:
+        """The present `owner` of each series, whatever the filters."""
+        return self._once("owners", lambda: present_owners(self.table))
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a result that does not depend on the filters, once for all views."""
@@ -234,7 +242,7 @@ class HistoryBase:
         return find_run(place.apply(self.table), run_id, Filters(job=self.filters.job))
 
     def _fresh(self) -> Self:
-        view = copy.copy(self)
+        view = self.with_filters(self.filters)
         view._memory, view._quicker_table = _Memory(), None
         return view
 

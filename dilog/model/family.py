@@ -12,7 +12,7 @@ BROKEN_LINK = (
     f"Its parent ids form a cycle or nest over {MAX_DEPTH} deep, so it is shown as a top-level run."
 )
 
-_DESIGN = ("name", "kind", "target", "item", "workspace", "under")
+_DESIGN = ("name", "kind", "target", "item", "workspace", "under", "owner")
 
 
 def forest(runs: pl.DataFrame) -> pl.DataFrame:

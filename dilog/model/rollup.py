@@ -11,6 +11,7 @@ from dilog.model.family import attributes_as_designed, forest
 from dilog.model.fold import fold
 from dilog.model.identity import identified
 from dilog.model.items import TABLE_PARAMETERS, named_item, with_items
+from dilog.model.owners import with_owners_tidied
 from dilog.model.parts import with_parts_summed
 from dilog.model.schema import (
     FACTS,
@@ -52,6 +53,7 @@ _BELOW = {
     **dict.fromkeys(("_succeeded", "_failed"), pl.Int64()),
     **dict.fromkeys(("steps_started_at", "steps_ended_at", "_first_fault_at"), TIME),
     "_work_s": pl.Float64(),
+    "_owner": pl.String(),
     "_worst": STATUS,
     "_any_unfinished": pl.Boolean(),
 }
@@ -68,6 +70,7 @@ def run_table(observations: pl.DataFrame, editions: pl.DataFrame | None = None) 
     """
     if observations.is_empty():
         return pl.DataFrame(schema=RUNS)
+    observations = with_owners_tidied(observations)
     runs, merge_maps = fold(
         with_parts_summed(with_aliases_merged(identified(with_dates(observations), editions)))
     )
@@ -129,6 +132,7 @@ def _summed(steps: pl.LazyFrame) -> pl.LazyFrame:
     counted = pl.when(_last & ~(pl.col("is_container") & ~_is_parent))
     outcome = pl.when(is_finished).then("status").otherwise(pl.lit("running", STATUS))
     failures = pl.max_horizontal("steps_failed", pl.col("is_fault").cast(pl.Int64))
+    owner = pl.col("owner")
     first_fault = (
         steps.filter(_last & pl.col("_fault").is_not_null())
         .sort("_fault_at", "run_id", nulls_last=True)
@@ -141,6 +145,7 @@ def _summed(steps: pl.LazyFrame) -> pl.LazyFrame:
             *(total(counted.then(name)).alias(f"_{name}") for name in VOLUMES),
             *(pl.col(name).max().alias(f"_{name}") for name in _FROM_STEPS),
             _steps=pl.len(),
+            _owner=pl.when(owner.null_count() == 0, owner.min() == owner.max()).then(owner.min()),
             _work_s=total(pl.col("work_s").round(6)),
             _succeeded=((pl.col("steps_succeeded") + (_is_leaf & is_succeeded)) * _last).sum(),
             _failed=(failures * _last).sum(),
@@ -187,6 +192,7 @@ def _settled(level: pl.LazyFrame) -> pl.LazyFrame:
             *(pl.coalesce(name, f"_{name}") for name in (*VOLUMES, *_INHERITED, "file")),
             status=pl.when(decided).then(outcome).otherwise("status"),
             status_inferred=decided,
+            owner=pl.coalesce("owner", pl.when("steps_decide").then("_owner")),
             kind=pl.coalesce("kind", pl.when(_is_parent).then(pl.lit("pipeline"))),
             is_job=pl.col("is_job")
             | (pl.col("depth") == 0)
@@ -233,13 +239,15 @@ def _named_from_above(levels: list[pl.DataFrame]) -> pl.DataFrame:
     """Give every run its job and its path below it. `levels` starts with the top-level runs."""
     name, no_text = pl.col("name").fill_null(UNNAMED), pl.lit(None, pl.String)
     named = [levels[0].with_columns(job=name, step=no_text, root_run_id="run_id")]
-    handed_down = ("job", "step", "root_run_id", "name", *_INHERITED, "is_debug", "successes_only")
+    handed_down = ("job", "step", "root_run_id", "name", "owner", *_INHERITED)
+    flags = ("is_debug", "successes_only")
     for level in levels[1:]:
-        above = named[-1].select(pl.col(handed_down).name.prefix("_above_"), _parent="_id")
+        above = named[-1].select(pl.col(*handed_down, *flags).name.prefix("_above_"), _parent="_id")
         named.append(
             level.join(above, on="_parent").with_columns(
                 *(pl.coalesce(f"_above_{column}", column).alias(column) for column in _INHERITED),
-                *(pl.col(flag) | pl.col(f"_above_{flag}") for flag in handed_down[-2:]),
+                *(pl.col(flag) | pl.col(f"_above_{flag}") for flag in flags),
+                owner=pl.coalesce("owner", "_above_owner"),
                 job="_above_job",
                 root_run_id="_above_root_run_id",
                 parent_name="_above_name",

@@ -90,6 +90,7 @@ FACTS: Schema = {
     "source": _TEXT,
     "target": _TEXT,
     "trigger": _TEXT,
+    "owner": _TEXT,
     "runtime": _TEXT,
     "parallelism": _COUNT,
     **dict.fromkeys(MAPS, TEXT_MAP),

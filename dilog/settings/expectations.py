@@ -13,6 +13,7 @@ from dilog.analysis.drift.ranking import MIN_CHANGE_PCT
 from dilog.analysis.findings.thresholds import Thresholds
 from dilog.analysis.timeliness.declared import DECLARED
 from dilog.model.moments import zone
+from dilog.model.owners import SEPARATOR
 from dilog.model.schema import JOB
 from dilog.settings import Settings
 from dilog.settings.holidays import public_holidays
@@ -73,6 +74,19 @@ class Expectations:
     def has_tables(self) -> bool:
         """Whether any table has a declared age."""
         return any("table" in entry for entry in self._entries)
+
+    @property
+    def has_owners(self) -> bool:
+        """Whether any job has a declared owner."""
+        return any("owner" in entry for entry in self._entries)
+
+    def owners(self, jobs: pl.DataFrame) -> pl.Series:
+        """The declared owners of each of `jobs`."""
+        owners: list[str | None] = [None] * jobs.height
+        for entry, rows in self._matches("job", jobs):
+            for row in rows if "owner" in entry else ():
+                owners[row] = SEPARATOR.join(entry["owner"]) or None
+        return pl.Series("owner", owners, pl.String)
 
     def _matches(
         self, subject: str, known: pl.DataFrame

@@ -180,6 +180,7 @@ class _Expect(Section):
     deadline: Annotated[Any, PlainValidator(_deadline)] = None
     max_duration: Seconds = None
     needs: Texts | None = None
+    owner: Texts | None = None
     min_rows: Annotated[float, _number(0, 10**15)] | None = None
     holidays: Annotated[list[Annotated[Any, _plainly(_holiday)]], _OR_ONE] | None = None
     irregular: bool | None = None

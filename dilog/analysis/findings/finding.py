@@ -101,7 +101,7 @@ class Finding:
         return hashlib.sha256(name.encode()).hexdigest()[:10]
 
     @property
-    def owner(self) -> Job:
+    def top_job(self) -> Job:
         """The top-level job."""
         return (self.system, self.workspace, self.called_by or self.job)
 

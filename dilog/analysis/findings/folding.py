@@ -63,7 +63,7 @@ def _into_bursts(findings: list[Finding]) -> list[Finding]:
     """A burst takes the jobs that are still failing from it, with all that this holds up."""
     bursts = {each.burst_id: each for each in findings if each.kind == "burst"}
     struck = {
-        each.owner: each.burst_id
+        each.top_job: each.burst_id
         for each in findings
         if each.kind != "burst" and each.burst_id in bursts
     }
@@ -71,7 +71,9 @@ def _into_bursts(findings: list[Finding]) -> list[Finding]:
     def burst_of(finding: Finding) -> str | None:
         if finding.kind in ("failing", "hidden failure"):
             return finding.burst_id if finding.burst_id in bursts else None
-        return struck.get(finding.owner) if finding.kind in (*_HELD_UP[-3:], "cancelled") else None
+        return (
+            struck.get(finding.top_job) if finding.kind in (*_HELD_UP[-3:], "cancelled") else None
+        )
 
     groups = _grouped((each for each in findings if each.kind != "burst"), burst_of)
     told = groups.pop(None, [])
@@ -85,18 +87,18 @@ def _into_bursts(findings: list[Finding]) -> list[Finding]:
 
 def _by_job(findings: list[Finding]) -> list[Finding]:
     """A top-level job has one finding of each family. A wait for another job is that job's."""
-    held_up = {each.owner for each in findings if each.kind in _HELD_UP[:3]}
+    held_up = {each.top_job for each in findings if each.kind in _HELD_UP[:3]}
 
     def family(finding: Finding) -> Hashable:
         needed = (finding.system, finding.workspace, finding.needs)
         if finding.job is None:
             return finding.finding_id
-        if finding.kind == "stale table" and finding.owner not in held_up:
+        if finding.kind == "stale table" and finding.top_job not in held_up:
             return finding.finding_id
-        if finding.kind in _HELD_UP[-4:-1] and not held_up & {finding.owner, needed}:
-            return (finding.owner, finding.kind)
-        owner = needed if finding.needs and needed in held_up else finding.owner
-        return (owner, _FAMILIES.get(finding.kind, finding.kind))
+        if finding.kind in _HELD_UP[-4:-1] and not held_up & {finding.top_job, needed}:
+            return (finding.top_job, finding.kind)
+        job = needed if finding.needs and needed in held_up else finding.top_job
+        return (job, _FAMILIES.get(finding.kind, finding.kind))
 
     def precedence(finding: Finding) -> tuple[object, ...]:
         cause = _HELD_UP.index(finding.kind) if finding.kind in _HELD_UP else 0
@@ -136,7 +138,7 @@ def _spells(findings: list[Finding]) -> list[list[Finding]]:
 
 def _many(spell: list[Finding], now: Situation) -> Finding:
     first = spell[0]
-    source = now.sources[first.owner[:2]]
+    source = now.sources[first.top_job[:2]]
     what = _OFF_SCHEDULE[first.kind]
     lead = Finding.of(
         source,

@@ -1,11 +1,13 @@
 """The filters that every question shares, and finding one run."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 
 import polars as pl
 
+from dilog.analysis.runs.ownership import is_owned
 from dilog.model.errors import DilogError
 from dilog.model.schema import KEY, happened_at
 
@@ -43,16 +45,19 @@ class Filters:
     item: tuple[str, ...] = ()
     trigger: tuple[str, ...] = ()
     failed_step: tuple[str, ...] = ()
+    owner: tuple[str, ...] = ()
     search: str | None = None
     min_duration_s: float | None = None
     max_duration_s: float | None = None
+    owners: Callable[[], pl.DataFrame] | None = field(default=None, compare=False, repr=False)
+    """Gives the present owners, for results that name none. A History fills it in."""
 
     def __post_init__(self) -> None:
         if len(self.search or "") > _LONGEST_SEARCH:
             raise DilogError(f"A search can have up to {_LONGEST_SEARCH:,} characters.")
         # Bytes of a command line that are not UTF-8 arrive as halves of surrogate pairs.
-        if re.search(r"[\ud800-\udfff]", "".join((self.search or "", *self.job))):
-            raise DilogError("The search or the job's name is not valid UTF-8.")
+        if re.search(r"[\ud800-\udfff]", "".join((self.search or "", *self.job, *self.owner))):
+            raise DilogError("The search or a name is not valid UTF-8.")
 
     @property
     def job_names(self) -> list[str]:
@@ -73,6 +78,9 @@ class Filters:
         ]
         if self.job and "job" in schema:
             tests.append(self._is_of_job(has_steps="step" in schema))
+        if self.owner:
+            present = self.owners() if self.owners else None
+            tests.append(is_owned(self.owner, present, schema.names()))
         if time is not None:
             tests += [time >= self.since] if self.since else []
             tests += [time < self.until] if self.until else []
@@ -173,6 +181,7 @@ def select_lines(lines: pl.LazyFrame, runs: pl.LazyFrame, filters: Filters) -> p
         "status",
         "kind",
         "trigger",
+        "owner",
     )
     shown = (
         "time",

@@ -109,6 +109,13 @@ _SYNONYMS = {
     "source": Column(Kind.TEXT, "source source_table"),
     "target": Column(Kind.TEXT, "target target_table destination"),
     "trigger": Column(Kind.TEXT, "trigger triggered_by trigger_name"),
+    # Not "user" or "run as": the account that a job runs under does not answer for it.
+    "owner": Column(
+        Kind.TEXT,
+        _either("job pipeline dag workflow process task data", "owner owners owner_name team")
+        + " owned_by owner_email owner_team owning_team team_name responsible responsible_team "
+        "maintainer squad",
+    ),
     "attempt": Column(Kind.COUNT, "attempt try_number"),
     "name": Column(Kind.NAME),
 }
