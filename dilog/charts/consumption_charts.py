@@ -9,11 +9,9 @@ from dilog.charts.theme import (
     Chart,
     count_axis,
     lane_labels,
-    time_axis,
-    time_scale,
     tooltips,
-    wall_clock,
 )
+from dilog.charts.time_axis import time_x
 from dilog.wording.display import workspace_text
 from dilog.wording.words import label
 
@@ -62,13 +60,14 @@ def ranked_bars(rows: pl.DataFrame, measure: str, names: list[str], colour: str 
 
 def _periods(rows: pl.DataFrame, period: str, timezone: str) -> pl.DataFrame:
     """Where each period's bar starts and ends, with a gap to the next."""
-    start = wall_clock(pl.col("period"), timezone)
-    length = start.dt.offset_by(_PERIODS[period]) - start
+    start = pl.col("period").dt.convert_time_zone("UTC")
+    clock = start.dt.convert_time_zone(timezone).dt.replace_time_zone(None)
+    length = clock.dt.offset_by(_PERIODS[period]) - clock
     return rows.drop_nulls("period").with_columns(start=start, end=start + length * 0.88)
 
 
-def _time(timezone: str) -> alt.X:
-    return alt.X("start:T", scale=time_scale(), axis=time_axis(timezone))
+def _time(rows: pl.DataFrame, timezone: str) -> alt.X:
+    return time_x("start", pl.concat([rows["start"], rows["end"]]), timezone)
 
 
 def consumption_over_time(
@@ -85,7 +84,7 @@ def consumption_over_time(
         alt.Chart(drawn, height=240)
         .mark_rect(color=SUBJECT)
         .encode(
-            x=_time(timezone),
+            x=_time(drawn, timezone),
             x2="end:T",
             y=alt.Y("value:Q", axis=_axis(measure)),
             y2=alt.datum(0),
@@ -107,7 +106,7 @@ def concurrency(levels: pl.DataFrame, period: str, timezone: str = "UTC") -> Cha
         alt.Chart(drawn, height=240)
         .mark_rect()
         .encode(
-            x=_time(timezone),
+            x=_time(drawn, timezone),
             x2="end:T",
             y=alt.Y("value:Q", title="At once", axis=alt.Axis(tickMinStep=1, tickCount=4)),
             y2=alt.datum(0),

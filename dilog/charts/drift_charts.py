@@ -12,12 +12,11 @@ from dilog.charts.theme import (
     Chart,
     count_axis,
     duration_axis,
+    label_limit,
     looks,
-    time_axis,
-    time_scale,
     tooltips,
-    wall_clock,
 )
+from dilog.charts.time_axis import time_x
 from dilog.model.status import is_failed, is_succeeded
 from dilog.wording.words import label
 
@@ -39,7 +38,7 @@ _LEGEND = alt.Legend(orient="top", title=None, labelLimit=240)
 def drift(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
     """Duration over time, with the band in which 19 runs of 20 fall and the change marked."""
     points, tips = _points(runs, timezone)
-    x = alt.X("started_at:T", scale=time_scale(), axis=time_axis(timezone))
+    x = time_x("started_at", points["started_at"], timezone)
     scale = _duration_scale(points)
 
     def y(column: str) -> alt.Y:
@@ -158,7 +157,8 @@ def _measure(runs: pl.DataFrame) -> str:
 
 
 def _names() -> alt.Y:
-    return alt.Y("name:N", sort=None, title=None, axis=alt.Axis(labelLimit=300, ticks=False))
+    axis = alt.Axis(labelLimit=label_limit(300), ticks=False)
+    return alt.Y("name:N", sort=None, title=None, axis=axis)
 
 
 def _colour(field: str, rows: pl.DataFrame, colours: dict[str, str]) -> alt.Color:
@@ -178,10 +178,7 @@ def _points(runs: pl.DataFrame, timezone: str) -> tuple[pl.DataFrame, list[alt.T
     )
     # One wild run would flatten all others, so it is drawn as an arrow at the top.
     ceiling = 1.6 * pl.col("duration_s").filter(~pl.col("is_spike")).max()
-    drawn = runs.with_columns(
-        wall_clock(pl.col("started_at"), timezone),
-        drawn_s=pl.min_horizontal("duration_s", ceiling),
-    )
+    drawn = runs.with_columns(drawn_s=pl.min_horizontal("duration_s", ceiling))
     return drawn.drop("step", "item", "measure"), tips
 
 

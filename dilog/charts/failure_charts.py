@@ -12,11 +12,9 @@ from dilog.charts.theme import (
     Chart,
     lane_labels,
     looks,
-    time_axis,
-    time_scale,
     tooltips,
-    wall_clock,
 )
+from dilog.charts.time_axis import time_x
 
 _FAILED = STATUS_COLOURS["failed"]
 _OPEN, _CLOSED = "still failing", "recovered"
@@ -52,11 +50,11 @@ def cause_timeline(
     )
     sizes = alt.Scale(domain=[1, max([5, *dots["failures"]])], range=[70, 330], zero=False)
     marks = (
-        alt.Chart(dots.with_columns(wall_clock(pl.col("failed_at"), timezone)))
+        alt.Chart(dots)
         .mark_point(filled=True, opacity=0.9)
         .encode(
             *looks(dots, "state", _STATES),
-            x=alt.X("failed_at:T", scale=time_scale(window, timezone), axis=time_axis(timezone)),
+            x=time_x("failed_at", window or dots["failed_at"], timezone),
             y=lane,
             size=alt.Size("failures:Q", scale=sizes, legend=None),
             tooltip=tips,

@@ -17,11 +17,9 @@ from dilog.charts.theme import (
     job_lanes,
     lane_labels,
     looks,
-    time_axis,
-    time_scale,
     tooltips,
-    wall_clock,
 )
+from dilog.charts.time_axis import time_x
 from dilog.model.schema import JOB
 
 _BAD, _CROSS = STATUS_COLOURS["failed"], STATUS_SHAPES["failed"]
@@ -105,18 +103,17 @@ def _marks(
 ) -> tuple[pl.DataFrame, list[alt.Tooltip]]:
     rows, tips = tooltips(rows, told, timezone)
     kept = pl.selectors.by_name(*JOB, "run_id", "outcome", "verdict", *drawn, require_all=False)
-    at = wall_clock(pl.col(time), timezone)
-    return rows.select(kept | pl.selectors.starts_with("tip_"), at=at), tips
+    return rows.select(kept | pl.selectors.starts_with("tip_"), at=time), tips
 
 
-def _time(timezone: str) -> alt.X:
-    return alt.X("at:T", scale=time_scale(), axis=time_axis(timezone))
+def _time(rows: pl.DataFrame, timezone: str) -> alt.X:
+    return time_x("at", rows["at"], timezone)
 
 
 def _line(rows: pl.DataFrame, field: str, timezone: str, **style: Any) -> alt.Chart:
     line = alt.Chart(rows.select("at", field).drop_nulls())
     drawn: alt.Chart = line.mark_line(color=BASELINE, strokeWidth=1.5, **style).encode(
-        x=_time(timezone), y=f"{field}:Q"
+        x=_time(rows, timezone), y=f"{field}:Q"
     )
     return drawn
 
@@ -128,5 +125,5 @@ def _points(
     is_plain = alt.FieldEqualPredicate(field=field, equal=next(iter(known)))
     size = alt.when(is_plain).then(alt.value(22)).otherwise(alt.value(110))
     points = alt.Chart(rows).mark_point(filled=True, opacity=1)
-    drawn: alt.Chart = points.encode(*looks(rows, field, known), x=_time(timezone), size=size)
+    drawn: alt.Chart = points.encode(*looks(rows, field, known), x=_time(rows, timezone), size=size)
     return drawn

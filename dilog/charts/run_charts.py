@@ -17,24 +17,21 @@ from dilog.charts.theme import (
     lane_labels,
     looks,
     status_colour,
-    time_axis,
-    time_scale,
     tooltips,
-    wall_clock,
 )
+from dilog.charts.time_axis import time_x
 from dilog.model.schema import JOB, happened_at
+from dilog.wording.expressions import clock_text
 
 _LANE = 21
 _KEPT = ("link", "run_id", "scope", *JOB)
 _STACK = ["failed", "cancelled", "unknown", "skipped", "queued", "running", "succeeded"]
 
 
-def _drawn(rows: pl.DataFrame, timezone: str, *columns: str) -> pl.DataFrame:
-    """Only what is drawn or linked, with times on the wall clock."""
+def _drawn(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Only what is drawn or linked."""
     kept = rows.select(n for n in rows.columns if n in (*columns, *_KEPT) or n.startswith("tip_"))
-    return kept.with_columns(
-        wall_clock(pl.col(pl.Datetime), timezone), pl.col(pl.Enum).cast(pl.String)
-    )
+    return kept.with_columns(pl.col(pl.Enum).cast(pl.String))
 
 
 def _with_period(rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
@@ -43,7 +40,7 @@ def _with_period(rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
     local = start.dt.convert_time_zone(timezone).dt
     words = (
         pl.when(length <= pl.duration(hours=1))
-        .then(local.to_string("%a %-d %b, %H:%M"))
+        .then(clock_text(start, timezone, "%a %-d %b, %H:%M"))
         .when(length <= pl.duration(hours=25))
         .then(local.to_string("%a %-d %b %Y"))
         .when(length <= pl.duration(days=8))
@@ -53,8 +50,8 @@ def _with_period(rows: pl.DataFrame, timezone: str) -> pl.DataFrame:
     return rows.with_columns(period=words, to_at=start + length * 0.88)
 
 
-def _time(timezone: str, window: tuple[datetime, datetime] | None = None, **axis: object) -> alt.X:
-    return alt.X("from_at:T", scale=time_scale(window, timezone), axis=time_axis(timezone, **axis))
+def _time(rows: pl.DataFrame, timezone: str, **axis: object) -> alt.X:
+    return time_x("from_at", pl.concat([rows["from_at"], rows["to_at"]]), timezone, **axis)
 
 
 def _lanes(names: pl.DataFrame, *layers: alt.Chart) -> alt.LayerChart:
@@ -87,10 +84,10 @@ def runs_over_time(counts: pl.DataFrame, timezone: str = "UTC") -> Chart:
     rows, tips = tooltips(rows, ["period", "status", "runs"], timezone)
     rows = rows.with_columns(top=top, bottom=top - pl.col("runs"))
     bars: Chart = (
-        alt.Chart(_drawn(rows, timezone, "from_at", "to_at", "status", "top", "bottom"), height=250)
+        alt.Chart(_drawn(rows, "from_at", "to_at", "status", "top", "bottom"), height=250)
         .mark_rect()
         .encode(
-            x=_time(timezone, labelAlign="left"),
+            x=_time(rows, timezone, labelAlign="left"),
             x2="to_at:T",
             y=alt.Y("top:Q", title="Runs", axis=alt.Axis(tickMinStep=1, tickCount=4, format=",d")),
             y2="bottom:Q",
@@ -106,13 +103,13 @@ def status_grid(cells: pl.DataFrame, timezone: str = "UTC") -> Chart:
     rows, tips = tooltips(
         _with_period(cells, timezone), ["job", "period", "status", "runs", "failed"], timezone
     )
-    rows = _drawn(rows, timezone, "place", "from_at", "to_at", "status", "is_recovered")
+    rows = _drawn(rows, "place", "from_at", "to_at", "status", "is_recovered")
     is_pale = alt.datum.is_recovered | (alt.datum.status == "succeeded")
     boxes = (
         alt.Chart(rows)
         .mark_rect(cornerRadius=2)
         .encode(
-            x=_time(timezone, orient="top", title=None, labelAlign="left"),
+            x=_time(rows, timezone, orient="top", title=None, labelAlign="left"),
             x2="to_at:T",
             color=status_colour(rows).legend(orient="bottom"),
             opacity=alt.when(is_pale).then(alt.value(0.55)).otherwise(alt.value(1)),
@@ -163,14 +160,16 @@ def _spans(
     window: tuple[datetime, datetime] | None,
 ) -> Chart:
     rows, tips = tooltips(spans, told, timezone)
-    rows = _drawn(rows, timezone, "place", "from_at", "to_at", "status")
+    rows = _drawn(rows, "place", "from_at", "to_at", "status")
     colour = status_colour(rows).legend(orient="bottom")
+    times = window or pl.concat([rows["from_at"], rows["to_at"]])
+    x = time_x("from_at", times, timezone, orient="top", grid=True)
     bars = (
         alt.Chart(rows)
         # The stroke keeps a run of seconds visible in a window of days.
         .mark_rect(strokeWidth=3, strokeJoin="round")
         .encode(
-            x=_time(timezone, window, orient="top", grid=True),
+            x=x,
             x2="to_at:T",
             color=colour,
             stroke=alt.Stroke("status:N", scale=colour["scale"], legend=None),
@@ -186,12 +185,13 @@ def durations(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
     rows, tips = tooltips(
         runs.drop_nulls("duration_s").with_columns(from_at=happened_at), told, timezone
     )
-    rows = _drawn(rows, timezone, "from_at", "duration_s", "status").sort("status")
+    rows = _drawn(rows, "from_at", "duration_s", "status").sort("status")
+    x = time_x("from_at", rows["from_at"], timezone)
     height = alt.Y("duration_s:Q", axis=duration_axis(seconds=rows["duration_s"]))
     points = (
         alt.Chart(rows)
         .mark_point(filled=True, size=70, opacity=0.9)
-        .encode(*looks(rows, "status", STATUS_LOOKS), x=_time(timezone), y=height, tooltip=tips)
+        .encode(*looks(rows, "status", STATUS_LOOKS), x=x, y=height, tooltip=tips)
     )
     usual = rows.filter(status="succeeded").select(pl.col("duration_s").median()).drop_nulls()
     rule = alt.Chart(usual).mark_rule(color=BASELINE, strokeDash=[4, 4]).encode(y=height)
@@ -201,12 +201,12 @@ def durations(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
 
 def elapsed(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
     """A bar of elapsed time for each of a few runs, in their order."""
-    start = happened_at.dt.convert_time_zone(timezone).dt.to_string("%-d %b %H:%M")
+    start = clock_text(happened_at, timezone, "%-d %b %H:%M")
     placed = runs.with_row_index("place").with_columns(
         name=pl.concat_str(pl.coalesce("step", "job"), start, separator=" · ", ignore_nulls=True)
     )
     rows, tips = tooltips(placed, ["job", "status", "started_at", "duration_s", "work_s"], timezone)
-    rows = _drawn(rows, timezone, "place", "name", "duration_s", "status")
+    rows = _drawn(rows, "place", "name", "duration_s", "status")
     length = alt.X("duration_s:Q", axis=duration_axis("Elapsed time", rows["duration_s"]))
     bars = alt.Chart(rows).mark_bar().encode(x=length, color=status_colour(rows), tooltip=tips)
     words = (
@@ -230,7 +230,7 @@ def step_time(spread: pl.DataFrame) -> Chart:
     rows, tips = tooltips(
         placed, ["job", "runs", *figures], q1_s="Lower quartile", q3_s="Upper quartile"
     )
-    base = alt.Chart(_drawn(rows, "UTC", "place", *figures)).encode(tooltip=tips)
+    base = alt.Chart(_drawn(rows, "place", *figures)).encode(tooltip=tips)
 
     def at(column: str) -> alt.X:
         return alt.X(f"{column}:Q", axis=duration_axis("Summed step time", spread["max_s"]))

@@ -2,8 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import datetime
-from typing import Any
 
 import altair as alt
 import numpy as np
@@ -88,11 +86,16 @@ def count_axis(title: str) -> alt.Axis:
     return alt.Axis(title=title, tickCount=5, labelExpr=labels)
 
 
+def label_limit(width: int) -> alt.ExprRef:
+    """The room for a name beside a plot: `width`, but less on a phone."""
+    return alt.ExprRef(f"windowSize()[0] < 700 ? 115 : {width}")
+
+
 def lane_labels(lanes: pl.DataFrame, width: int = 250) -> alt.Chart:
     """The `name` of each lane as a mark, because a label on an axis cannot be clicked."""
     labels: alt.Chart = (
         alt.Chart(lanes)
-        .mark_text(align="right", dx=-10, limit=width, color=SUBJECT, fontSize=12)
+        .mark_text(align="right", dx=-10, limit=label_limit(width), color=SUBJECT, fontSize=12)
         .encode(x=alt.value(0), text="name:N", tooltip=alt.Tooltip("name:N", title="Name"))
     )
     return labels
@@ -117,38 +120,6 @@ def duration_axis(title: str | None = "Duration", seconds: pl.Series | None = No
         step = next((step for step in _ROUND_SECONDS if longest / step <= 6), days)
         axis.values = [step * tick for tick in range(9)]
     return axis
-
-
-def wall_clock(time: pl.Expr, timezone: str) -> pl.Expr:
-    """A time for a chart: the wall clock of `timezone`, marked UTC. Draw it with `time_scale`.
-
-    A browser would otherwise shift it to its own zone.
-    """
-    return time.dt.convert_time_zone(timezone).dt.replace_time_zone("UTC")
-
-
-def time_scale(window: tuple[datetime, datetime] | None = None, timezone: str = "UTC") -> alt.Scale:
-    """The scale for `wall_clock` times; with a `window`, over that and a little on each side."""
-    scale = alt.Scale(type="utc")
-    if window:
-        ends = pl.DataFrame({"at": window}).select(wall_clock(pl.first(), timezone).dt.epoch("ms"))
-        start, end = ends.to_series()
-        margin = max((end - start) // 60, 60_000)
-        # A bare number would become datetime(number), which Streamlit's Vega reads as a year.
-        scale.domain = [alt.ExprRef(str(start - margin)), alt.ExprRef(str(end + margin))]
-    return scale
-
-
-def time_axis(timezone: str, **options: Any) -> alt.Axis:
-    """An axis for `wall_clock` times, on a 24-hour clock and titled with the zone."""
-    labels = (
-        "utcFormat(datum.value, utcseconds(datum.value) ? '%H:%M:%S'"
-        " : utchours(datum.value) + utcminutes(datum.value) ? '%H:%M'"
-        " : utcmonth(datum.value) + utcdate(datum.value) == 1 ? '%-d %b %Y' : '%-d %b')"
-    )
-    return alt.Axis(
-        **{"title": timezone, "labelExpr": labels, "grid": False, "tickCount": 9, **options}
-    )
 
 
 def tooltips(

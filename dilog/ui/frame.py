@@ -40,7 +40,7 @@ PAGES = {
     "consumption": Place("How it went"),
     "sources": Place("Data", filters=()),
     "job": Place(None, filters=("since", "tz"), within="jobs"),
-    "run": Place(None, filters=(), within="runs"),
+    "run": Place(None, filters=("tz",), within="runs"),
 }
 
 

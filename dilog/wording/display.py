@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from dilog.wording import words
+from dilog.wording.expressions import clock_text
 
 _SHORT_OCID = r"^ocid1\.\w+\..*(\w{8})$"
 
@@ -43,7 +44,7 @@ def readable(frame: pl.DataFrame, timezone: str = "UTC") -> pl.DataFrame:
 
 def _as_text(column: pl.Series, timezone: str) -> pl.Series:
     if column.dtype == pl.Datetime:
-        return column.dt.convert_time_zone(timezone).dt.to_string("%Y-%m-%d %H:%M:%S")
+        return column.to_frame().select(clock_text(pl.first(), timezone)).to_series()
     spell = _speller(column)
     if column.dtype.is_float():
         column = column.set(~column.is_finite(), None)

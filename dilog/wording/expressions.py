@@ -24,6 +24,15 @@ def spelled_time(time: pl.Expr, timezone: str) -> pl.Expr:
     return time.dt.convert_time_zone(timezone).dt.to_string("%a %-d %b %H:%M %Z")
 
 
+def clock_text(time: pl.Expr, timezone: str, form: str = "%Y-%m-%d %H:%M:%S") -> pl.Expr:
+    """A time on the clocks of a zone. One that comes twice says which it is: `01:30:00 BST`."""
+    local = time.dt.convert_time_zone(timezone).dt
+    once = local.replace_time_zone(None).dt.replace_time_zone(timezone, ambiguous="null")
+    return local.to_string(form) + pl.when(once.is_null()).then(local.to_string(" %Z")).fill_null(
+        ""
+    )
+
+
 def spelled_names(names: pl.Expr) -> pl.Expr:
     """The first few of a list, and how many more there are."""
     more = names.list.len().cast(pl.Int64) - _NAMES_SHOWN

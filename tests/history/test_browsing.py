@@ -203,7 +203,7 @@ def test_step_time_has_the_quartiles_of_each_job():
     assert figures.row(0) == (10, 20, 30, 30, 40, 50)
 
 
-def test_each_chart_of_runs_is_valid_and_draws_the_wall_clock_of_its_zone(sample):
+def test_each_chart_of_runs_is_valid_and_is_drawn_on_true_time(sample):
     zone, runs = "Asia/Tokyo", sample.filter(job="pl_master_nightly").runs()
     drawn = [
         charts.runs_over_time(sample.runs_over_time(zone), zone),
@@ -215,7 +215,7 @@ def test_each_chart_of_runs_is_valid_and_draws_the_wall_clock_of_its_zone(sample
         charts.durations(runs, zone),
     ]
     assert all(chart.to_dict()["datasets"] for chart in drawn)
-    assert drawn[-1].layer[-1].data["from_at"].max() == runs["started_at"][0] + timedelta(hours=9)
+    assert drawn[-1].layer[-1].data["from_at"].max() == runs["started_at"][0]
 
 
 @pytest.mark.parametrize(

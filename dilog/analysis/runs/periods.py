@@ -19,7 +19,9 @@ def grain(first: datetime, last: datetime) -> str:
 
 def _period(every: str, timezone: str) -> pl.Expr:
     """Days are the zone's own. Converting each quarter of an hour is cheaper than each run."""
-    return pl.col("quarter").dt.convert_time_zone(timezone).dt.truncate(every).alias("from_at")
+    start = pl.col("quarter").dt.convert_time_zone(timezone).dt.truncate(every).alias("from_at")
+    # Where the clocks go back at one o'clock, a day has two midnights.
+    return start if every == "1h" else start.min().over(start.dt.date())
 
 
 def _with_periods(runs: pl.LazyFrame, every: str, timezone: str) -> pl.LazyFrame:
