@@ -8,6 +8,7 @@ from dilog.analysis.failures import deliveries
 from dilog.history.browsing import BrowsingQuestions
 from dilog.history.completeness import CompletenessQuestions
 from dilog.history.consumption import ConsumptionQuestions
+from dilog.history.datasets import DatasetQuestions
 from dilog.history.drift import DriftQuestions
 from dilog.history.failures import FailureQuestions
 from dilog.history.health import HealthQuestions
@@ -22,6 +23,7 @@ class Topics(
     HealthQuestions,
     CompletenessQuestions,
     ConsumptionQuestions,
+    DatasetQuestions,
 ):
     """With deliveries, which draw on failures and on schedules."""
 
