@@ -9,7 +9,7 @@ from dilog.ui import drift_views
 
 history = ui.history()
 ui.title("Drift")
-verdicts = history.drift()
+verdicts = history.drift(ui.timezone())
 if verdicts.is_empty():
     ui.empty("No jobs match.")
 

@@ -8,7 +8,7 @@ COLUMNS = ["started_at", "status", "duration_s", "work_s", "rows_written", "trig
 history, name = ui.history(), ui.param("name") or ""
 system, workspace = job_views.place_of(history, name)
 runs = history.job_runs(system, workspace, name)
-job_views.heading(runs, system, workspace, name)
+job_views.heading(history, runs, system, workspace, name)
 if runs.is_empty():
     ui.empty(
         "It has no runs in this period.", ui.link("Show all time", ui.here(since="all", until=None))

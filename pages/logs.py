@@ -11,7 +11,7 @@ LEVELS = {"all": "All levels", "error": "Errors", "warn": "Warnings", "info": "I
 
 ui.title("Logs")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    words = ui.search_box("Words in a message, job or step")
+    words = ui.search_box("Words in a message, job, step or workspace")
     chosen = ui.choice("Level", "level", LEVELS)
 
 history, level = ui.history().filter(search=words), None if chosen == "all" else chosen

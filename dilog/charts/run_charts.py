@@ -1,6 +1,8 @@
 """Charts of what ran. Times are drawn in `timezone`."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 import altair as alt
 import polars as pl
@@ -120,11 +122,28 @@ def status_grid(cells: pl.DataFrame, timezone: str = "UTC") -> Chart:
 
 
 def timeline(
-    bars: pl.DataFrame, timezone: str = "UTC", window: tuple[datetime, datetime] | None = None
+    bars: pl.DataFrame,
+    timezone: str = "UTC",
+    window: tuple[datetime, datetime] | None = None,
+    marked: Mapping[str, Any] | None = None,
 ) -> Chart:
-    """A lane for each job, from `History.timeline().marks`."""
+    """A lane for each job, from `History.timeline().marks`.
+
+    The time of a `marked` run, `from_at` to `to_at`, is shaded across all lanes.
+    """
     told = ["job", "status", "started_at", "duration_s", "runs"]
-    return _spans(bars, job_lanes(bars), told, timezone, window)
+    lanes = _spans(bars, job_lanes(bars), told, timezone, window)
+    if marked:
+        times = pl.DataFrame({name: [marked[name]] for name in ("from_at", "to_at")})
+        shade = (
+            alt.Chart(times.select(pl.all().clip(*window)) if window else times)
+            .mark_rect(
+                color=SUBJECT, fillOpacity=0.12, stroke=SUBJECT, strokeDash=[4, 3], aria=False
+            )
+            .encode(x=lanes.layer[0].encoding.x, x2="to_at:T")
+        )
+        lanes.layer = [shade, *lanes.layer]
+    return lanes
 
 
 def gantt(steps: pl.DataFrame, timezone: str = "UTC", lanes: int = 20) -> Chart:
@@ -158,7 +177,7 @@ def _spans(
     told: list[str],
     timezone: str,
     window: tuple[datetime, datetime] | None,
-) -> Chart:
+) -> alt.LayerChart:
     rows, tips = tooltips(spans, told, timezone)
     rows = _drawn(rows, "place", "from_at", "to_at", "status")
     colour = status_colour(rows).legend(orient="bottom")

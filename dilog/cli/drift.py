@@ -98,11 +98,11 @@ def explain(asked: Query, run_id: str, against: str | None) -> None:
         rows = asked.history.compare(run_id, against)
         columns += ["other_duration_s", "difference_s", "change_pct", "rows_read"]
         columns += ["other_rows_read", "differences"]
-        summary = f"{rows['run_id'][0]} against {rows['other_run_id'][0]}"
+        summary = f"{rows['run_id'][0]} against {rows['other_run_id'][0]}. {rows['sentence'][0]}"
     else:
         rows = asked.history.explain(run_id)
         columns += ["expected_s", "extra_s", "unusual", "on_chain"]
-        summary = f"{rows['job'][0]}: {rows['sentence'][0]}"
+        summary = f"{rows['name' if rows['depth'][0] else 'job'][0]}: {rows['sentence'][0]}"
     if asked.format == "table":
         say(summary + "\n")
         rows = rows.with_columns(pl.col("step").fill_null("(the whole run)"))

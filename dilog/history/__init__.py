@@ -3,13 +3,26 @@
 from typing import Literal
 
 from dilog.analysis.findings.thresholds import DOUBTS
+from dilog.analysis.runs.matching import LEVELS, is_at_level
 from dilog.analysis.runs.paging import Page, is_sortable, ordered, page_of
-from dilog.analysis.runs.search import Filters
+from dilog.analysis.runs.search import NO_NAME, Filters
 from dilog.history.reporting import content
 from dilog.history.verdict import Verdict, VerdictQuestions
 from dilog.report import rendering
 
-__all__ = ["DOUBTS", "Filters", "History", "Page", "Verdict", "is_sortable", "ordered", "page_of"]
+__all__ = [
+    "DOUBTS",
+    "LEVELS",
+    "NO_NAME",
+    "Filters",
+    "History",
+    "Page",
+    "Verdict",
+    "is_at_level",
+    "is_sortable",
+    "ordered",
+    "page_of",
+]
 
 
 class History(VerdictQuestions):

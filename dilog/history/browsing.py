@@ -10,7 +10,8 @@ from dilog.analysis.runs import facets as faceted
 from dilog.analysis.runs import job_profile, periods, timeline
 from dilog.analysis.runs.paging import Page, page_of
 from dilog.analysis.runs.search import Filters, newest_first, select_runs, with_id
-from dilog.analysis.runs.totals import as_jobs
+from dilog.analysis.runs.timeline import Row
+from dilog.analysis.runs.totals import as_jobs, runs_of_job
 from dilog.history.base import HistoryBase
 from dilog.history.lookups import extent
 from dilog.model.schema import JOB, happened_at
@@ -69,11 +70,15 @@ class BrowsingQuestions(HistoryBase):
         cells = periods.grid(periods.of_jobs(runs, jobs.rows), *self._calendar(timezone))
         return Lanes(jobs, cells.collect())
 
-    def timeline(self, *, page: int = 1, size: int = 30) -> Lanes:
-        """The runs of each job that were under way at some time in the period."""
+    def timeline(self, *, page: int = 1, size: int = 30, around: Row | None = None) -> Lanes:
+        """The runs of each job that were under way at some time in the period.
+
+        `around` is a run with its `from_at` and `to_at`. Its job comes first, then those that
+        overlap it.
+        """
         spans = timeline.spans(self.filters.apply(as_jobs(self.table)), self.now)
         runs = timeline.during(spans, *self._window())
-        jobs = page_of(timeline.first_to_start(runs).collect(), None, page, size)
+        jobs = page_of(timeline.in_order(runs, around).collect(), None, page, size)
         return Lanes(
             jobs, timeline.bars(periods.of_jobs(runs, jobs.rows), *self._window()).collect()
         )
@@ -84,13 +89,13 @@ class BrowsingQuestions(HistoryBase):
 
     def job_runs(self, system: str, workspace: str | None, job: str) -> pl.DataFrame:
         """The runs of one job in the period, newest first, whether or not another job called it."""
-        named = as_jobs(self.table.filter((pl.col("job") == job) | (pl.col("name") == job)))
-        runs = self._within(named.filter(job=job), system, workspace)
-        return newest_first(runs).collect()
+        runs = runs_of_job(self.table, system, workspace, job)
+        return newest_first(self._in_period(runs)).collect()
 
     def job_steps(self, system: str, workspace: str | None, job: str) -> pl.DataFrame:
         """A row per step of one job in the period: its usual duration and share of the time."""
-        steps = job_profile.steps_of(self._within(self.table, system, workspace), job)
+        there = self.table.filter(pl.col("workspace").eq_missing(workspace), system=system)
+        steps = job_profile.steps_of(self._in_period(there), job)
         return job_profile.steps(steps).collect()
 
     def find_jobs(self, name: str) -> pl.DataFrame:
@@ -109,8 +114,7 @@ class BrowsingQuestions(HistoryBase):
     def _job_runs(self) -> pl.LazyFrame:
         return self.filters.apply(as_jobs(self.table), happened_at)
 
-    def _within(self, runs: pl.LazyFrame, system: str, workspace: str | None) -> pl.LazyFrame:
-        runs = runs.filter(pl.col("workspace").eq_missing(workspace), system=system)
+    def _in_period(self, runs: pl.LazyFrame) -> pl.LazyFrame:
         return Filters(self.filters.since, self.filters.until).apply(runs, happened_at)
 
     def _window(self) -> tuple[datetime, datetime]:

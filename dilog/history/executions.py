@@ -154,8 +154,7 @@ class Executions:
             own = lines.filter(pl.col("run_id").is_in(tree["run_id"].implode()))
             own = own.join(tree.lazy(), on=KEY, how="semi")
             return select_lines(own, tree.lazy(), Filters()).collect()
-        early = select_lines(lines.filter(run_id=run_id), self._table.lazy().clear(), Filters())
-        if (found := early.collect()).is_empty():
+        if (found := lookups.lines_without_run(self.history, lines, run_id)).is_empty():
             raise NoMatchError("execution_id", f"no execution has the id {run_id!r}")
         return found
 

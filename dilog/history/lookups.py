@@ -1,21 +1,20 @@
 """What the fronts look up in a history to lay out a page. None of it is a public question."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from typing import Any
 
 import polars as pl
 
 from dilog.analysis.runs import recent_lines, search, timeline, totals
 from dilog.analysis.runs.contents import levels
+from dilog.analysis.runs.matching import is_at_level
 from dilog.analysis.runs.paging import Page
 from dilog.analysis.runs.search import Filters, newest_first
-from dilog.analysis.runs.totals import as_jobs
+from dilog.analysis.runs.totals import as_jobs, runs_of_job
 from dilog.history.base import HistoryBase
 from dilog.model.schema import happened_at
 from dilog.wording.display import workspace_text
-
-H = TypeVar("H", bound=HistoryBase)
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def newest_logs(
     lines = history.lines if lines is None else lines
     hours = history._once("lines by hour", lambda: recent_lines.lines_by_hour(history.lines))
     if level is not None:
-        lines = lines.filter(level=level.upper())
+        lines = lines.filter(is_at_level(level))
     if history._is_past:
         lines = lines.filter(pl.col("time") <= history.now)
     return recent_lines.newest_lines(
@@ -79,41 +78,52 @@ def with_spans(history: HistoryBase, runs: pl.DataFrame) -> pl.DataFrame:
     return timeline.spans(runs.lazy(), history.now).collect()
 
 
-def around(history: H, run: pl.DataFrame) -> H:
-    """A view in which the id of the first row means that run, where ids are only counters."""
-    row, view = run.row(0, named=True), history.with_filters(Filters())
-    ids = {row["run_id"], row["root_run_id"]}
-    if history.table.select(pl.col("run_id").is_in(ids).sum()).collect().item() == len(ids):
-        return view
-    own, runs = view._fresh(), history.tables.runs.filter(system=row["system"], scope=row["scope"])
-    own.tables = replace(history.tables, runs=runs)
-    return history._once(("scope", row["system"], row["scope"]), lambda: own)
+def exact_id(history: HistoryBase, run: pl.DataFrame) -> str:
+    """An id that means the first row and no other run, also where ids are only counters."""
+    namesakes = history.table.filter(run_id=run["run_id"][0])
+    return str(search.with_addresses(run.head(1).lazy(), namesakes).collect()["run_id"][0])
 
 
-def neighbours(history: HistoryBase, run: pl.DataFrame) -> dict[str, str]:
-    """The ids of the runs next to the first row: of the same job, and its reruns."""
-    row = run.row(0, named=True)
-    runs = history.table.filter(
-        pl.col("workspace").eq_missing(row["workspace"]),
-        system=row["system"],
-        job=row["job"],
-        depth=0,
-    )
-    own = pl.col("run_id") == row["run_id"]
-    near = (
-        runs.select("run_id", "rerun_of")
-        .collect()
-        .select(
-            pl.col("run_id").filter(test).first().alias(name)
-            for name, test in {
-                "previous run": own.shift(-1),
-                "next run": own.shift(),
-                "its rerun": pl.col("rerun_of") == row["run_id"],
-                "the run it repeats": pl.col("run_id").eq_missing(row["rerun_of"]),
-            }.items()
-        )
-    )
-    return {name: run_id for name, run_id in near.row(0, named=True).items() if run_id}
+def enclosing_job(history: HistoryBase, run: pl.DataFrame) -> pl.DataFrame:
+    """The innermost run of a job that holds the first row, or that row if it is one."""
+    root = run.select("system", "scope", "root_run_id").row(0, named=True)
+    family = history.table.filter(**root).collect() if run["depth"][0] else run
+    while run["depth"][0] and not (run["is_job"][0] and run["name"][0]):
+        run = family.filter(run_id=run["parent_run_id"][0])
+    return run
+
+
+def as_job(run: pl.DataFrame) -> pl.DataFrame:
+    """The first row as a run of its own job, with `called_by`."""
+    return as_jobs(run.head(1).lazy()).collect()
+
+
+def neighbours(history: HistoryBase, run: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    """The `scope` and `run_id` of the runs next to the first row: of its job, and its reruns."""
+    row = as_job(run).row(0, named=True)
+    runs = runs_of_job(history.table, row["system"], row["workspace"], row["job"])
+    own = (pl.col("run_id") == row["run_id"]) & (pl.col("scope") == row["scope"])
+    tests = {
+        "previous run": own.shift(-1),
+        "next run": own.shift(),
+        "its rerun": pl.col("rerun_of") == row["run_id"],
+        "the run it repeats": pl.col("run_id").eq_missing(row["rerun_of"]),
+    }
+    known = runs.select("scope", "run_id", "rerun_of").collect()
+    found = {name: known.filter(test).drop("rerun_of") for name, test in tests.items()}
+    return {name: near.row(0, named=True) for name, near in found.items() if near.height}
+
+
+def lines_without_run(history: HistoryBase, lines: pl.LazyFrame, run_id: str) -> pl.DataFrame:
+    """The log lines that name a run which is not in the history, oldest first."""
+    return search.select_lines(
+        lines.filter(run_id=run_id), history.table.clear(), Filters()
+    ).collect()
+
+
+def told_apart(runs: pl.DataFrame) -> pl.DataFrame:
+    """With an address in `run_id` where several of these runs have one id."""
+    return search.with_addresses(runs.lazy(), runs.lazy()).collect()
 
 
 def with_addresses(history: HistoryBase, runs: pl.LazyFrame) -> pl.LazyFrame:

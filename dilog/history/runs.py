@@ -5,6 +5,7 @@ from typing import Literal, overload
 import polars as pl
 
 from dilog.analysis.runs import totals
+from dilog.analysis.runs.matching import is_at_level
 from dilog.analysis.runs.search import newest_first, select_lines, select_runs
 from dilog.history.base import HistoryBase
 from dilog.model.family import BROKEN_LINK
@@ -48,7 +49,7 @@ class RunQuestions(HistoryBase):
                 runs, on=KEY, how="semi"
             )
         if level is not None:
-            lines = lines.filter(pl.col("level") == level.upper())
+            lines = lines.filter(is_at_level(level))
         if self._is_past:
             lines = lines.filter(pl.col("time") <= self.now)
         found = select_lines(lines, runs, self.filters)

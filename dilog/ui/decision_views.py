@@ -46,10 +46,9 @@ def buttons(history: History, finding: Row) -> None:
 
 def decided(history: History) -> None:
     """What has been retired or accepted, the latest first, to be taken back."""
-    named = Filters(job=history.filters.job, system=history.filters.system)
+    asked = history.filters
+    named = Filters(job=asked.job, system=asked.system, workspace=asked.workspace)
     rows = named.apply(history.accepted().lazy()).collect()
-    if history.filters.workspace:
-        rows = rows.filter(pl.col("workspace").is_in(history.filters.workspace))
     if rows.is_empty():
         return
     latest = rows.sort("decided_at", descending=True).unique("finding_id", maintain_order=True)

@@ -9,7 +9,6 @@ from dilog import ui
 from dilog.charts import drift_charts
 from dilog.history import History
 from dilog.history.drift import sentences
-from dilog.model.errors import DilogError
 from dilog.model.schema import SERIES
 from dilog.ui.links import Row
 from dilog.ui.text import Tone
@@ -22,7 +21,7 @@ _TONES: dict[str, Tone] = {
     "faster": "good",
 }
 _PARAMETERS = dict(zip(SERIES, ("tool", "in", "name", "step", "item"), strict=True))
-_OFFERED_RUNS, _CHAIN_SHOWN = 30, 12
+_CHAIN_SHOWN = 12
 
 
 def verdict_badge(row: Row) -> ui.Html:
@@ -45,9 +44,9 @@ def chosen_series(verdicts: pl.DataFrame) -> dict[str, Any] | None:
         for column, value in asked.items()
         if value is not None or column == "step"
     )
-    return next(
-        named.sort(pl.col("item").is_not_null(), maintain_order=True).iter_rows(named=True), None
-    )
+    # A link leaves out what its series lacks, so a namesake that has it comes second.
+    has_more = (pl.col(name).is_not_null() for name in ("workspace", "item"))
+    return next(named.sort(has_more, maintain_order=True).iter_rows(named=True), None)
 
 
 def verdict_table(
@@ -130,7 +129,7 @@ def _basis(row: Row) -> str:
 
 def job_drift(history: History, job: str) -> None:
     """For the Job page: the job's own series in detail, and the steps that have changed."""
-    verdicts = history.drift()
+    verdicts = history.drift(ui.timezone())
     is_own = pl.when(pl.col("step").is_null()).then("job").otherwise("step")
     is_own = (is_own == job) | is_own.str.ends_with(f"/{job}")
     own = verdicts.filter(is_own).sort(
@@ -151,13 +150,14 @@ def job_drift(history: History, job: str) -> None:
         verdict_table(others, "drift", page_size=10)
 
 
-def run_findings(history: History, run_id: str) -> None:
-    """For the Run page: a run and its steps against what was expected, and against another."""
-    explained = history.explain(run_id)
+def run_findings(explained: pl.DataFrame) -> None:
+    """For the Run page: a run and its steps against what was expected."""
+    if caller := explained["step"][0]:
+        explained = explained.with_columns(pl.col("step").str.strip_prefix(f"{caller}/"))
     run, steps = explained.row(0, named=True), explained.slice(1)
     ui.heading("Against earlier runs")
-    if run["unusual"]:
-        ui.notice(run["sentence"], tone="warning" if run["unusual"] == "slow" else "info")
+    if run["unusual"] or run["before_run_id"]:
+        ui.notice(run["sentence"], tone="info" if run["unusual"] == "fast" else "warning")
     else:
         ui.say(run["sentence"])
     if steps.filter("is_leaf")["expected_s"].count():
@@ -172,7 +172,6 @@ def run_findings(history: History, run_id: str) -> None:
                 key="usual",
                 labels={"on_chain": "Set the length"},
             )
-    _comparison(history, run_id)
 
 
 def _chain(chain: pl.DataFrame) -> None:
@@ -187,43 +186,3 @@ def _chain(chain: pl.DataFrame) -> None:
     if longest.height:
         rest = f", and {counted(shorter, 'shorter step')}" if shorter else ""
         ui.say(ui.strong("What set its length: "), " → ".join(links), rest, ".")
-
-
-def _comparison(history: History, run_id: str) -> None:
-    others = history.other_runs(run_id)
-    offered = pl.concat(
-        [
-            others.filter(~pl.col("is_earlier")).tail(_OFFERED_RUNS // 3),
-            others.filter("is_earlier").head(_OFFERED_RUNS),
-        ]
-    )
-    options = {
-        other["run_id"]: f"{ui.when(other['started_at'])} · {other['status']} · "
-        + duration(other["duration_s"])
-        for other in offered.to_dicts()
-    }
-    left, right = st.columns(2)
-    with left:
-        picked = ui.select("Compare with a run of this job", "against", options)
-    with right:
-        typed = ui.text_input("Or with any run, by its id", "against_id")
-    if not (other_id := (typed or "").strip() or picked):
-        return
-    try:
-        compared = history.compare(run_id, other_id)
-    except DilogError as error:
-        ui.notice(str(error), tone="warning")
-        return
-    ui.table(
-        compared,
-        [
-            *("step", "item", "duration_s", "other_duration_s", "difference_s", "change_pct"),
-            *("rows_read", "other_rows_read", "differences"),
-        ],
-        key="compared",
-        labels={"duration_s": "This run", "other_duration_s": "Other run"},
-        links={
-            "other_duration_s": lambda row: row["other_run_id"] and ui.run_url(row, "other_run_id")
-        },
-        cells={"step": lambda row: row["step"] or ui.strong("The whole run")},
-    )

@@ -4,7 +4,7 @@ import polars as pl
 import streamlit as st
 
 from dilog import charts, ui
-from dilog.history import Filters, History, lookups
+from dilog.history import NO_NAME, Filters, History, lookups
 from dilog.model.schema import JOB
 from dilog.ui.text import Part
 from dilog.wording.display import readable
@@ -41,14 +41,13 @@ def place_of(history: History, name: str) -> tuple[str, str | None]:
 
 def narrowed(history: History, system: str, workspace: str | None, name: str) -> History:
     """One job over the chosen period, whatever the other filters that the link has carried."""
-    period, place = (
-        (history.filters.since, history.filters.until),
-        (workspace,) if workspace else (),
-    )
+    period, place = (history.filters.since, history.filters.until), (workspace or NO_NAME,)
     return history.with_filters(Filters(*period, job=(name,), system=(system,), workspace=place))
 
 
-def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -> None:
+def heading(
+    history: History, runs: pl.DataFrame, system: str, workspace: str | None, name: str
+) -> None:
     """The job's name and where it runs, with links to the other views of it."""
     job = {"system": system, "workspace": workspace, "job": name}
     where = readable(pl.DataFrame([job], dict.fromkeys(job, pl.String))).row(0)[:2]
@@ -59,8 +58,10 @@ def heading(runs: pl.DataFrame, system: str, workspace: str | None, name: str) -
         parts += [" · called by ", ui.link(caller, ui.job_url({**job, "job": caller}))]
     for section in ("drift", "schedule", "runs") if runs.height else ():
         parts += [" · ", ui.link(f"{section.capitalize()} ↓", f"{ui.here()}#{section}")]
+    has_namesakes = history.find_jobs(name).filter(system=system).height > 1
+    only = {**job, "workspace": workspace or (NO_NAME if has_namesakes else None)}
     for page in ("timeline", "logs"):
-        parts += [" · ", ui.link(page.capitalize(), ui.url(page, **job))]
+        parts += [" · ", ui.link(page.capitalize(), ui.url(page, **only, environment=None))]
     ui.note(*parts)
 
 
@@ -115,6 +116,6 @@ def steps(rows: pl.DataFrame) -> None:
         [*columns, "time_rate", "median_rows_written"],
         key="steps",
         labels={"time_rate": "Share of step time"},
-        links={"step": lambda row: ui.run_url(row, "last_run_id")},
+        links={"step": lambda row: ui.run_url(row, "last_run_id") + "#details"},
         is_marked=lambda row: row["step"] == ui.param("step"),
     )

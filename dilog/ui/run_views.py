@@ -1,7 +1,6 @@
 """The parts of the Run page."""
 
 from collections.abc import Sequence
-from datetime import timedelta
 from urllib.parse import quote, urlencode
 
 import polars as pl
@@ -9,8 +8,10 @@ import streamlit as st
 
 from dilog import ui
 from dilog.actions.oci_tasks import rerun_command
-from dilog.history import Filters, History, Page, lookups, page_of
+from dilog.history import LEVELS, Filters, History, Page, is_at_level, lookups, page_of
+from dilog.model.moments import zone
 from dilog.model.schema import MAPS
+from dilog.ui import timeline_views
 from dilog.ui.filters import whole_history
 from dilog.ui.links import Row
 from dilog.ui.tables import Layout, show_page
@@ -19,10 +20,14 @@ from dilog.wording.display import readable
 from dilog.wording.words import counted, duration, label, size
 
 _STUDIO = "https://adf.azure.com/en/monitoring/pipelineruns/"
-_LEVELS: dict[str, Tone] = {"ERROR": "bad", "WARN": "warning"}
+_TONES: dict[str, Tone] = {
+    **dict.fromkeys(LEVELS["ERROR"], "bad"),
+    **dict.fromkeys(LEVELS["WARN"], "warning"),
+}
 _LONGEST_TEXT = 20_000
 _DETAILS = (
     *("run_id", "run_name", "kind", "item", "status", "source_status", "trigger", "application"),
+    "owner",
     *("scheduled_at", "started_at", "ended_at", "duration_s", "queue_s", "first_byte_s"),
     *("transfer_s", "declared_s", "source", "target", "rows_read", "rows_written", "rows_inserted"),
     *("rows_updated", "rows_deleted", "rows_rejected", "bytes_read", "bytes_written", "runtime"),
@@ -50,18 +55,44 @@ def _studio_link(run: Row) -> list[Part]:
     return [" · ", tag("a", "Open in ADF Studio ↗", href=href, target="_blank")] if href else []
 
 
+def chosen_run(history: History) -> pl.DataFrame:
+    """The run or step that the URL names. The page ends unless there is just one."""
+    asked, job = ui.param("id") or "", ui.param("of")
+    found = history.find_runs(asked, ui.param("in"), ui.param("scope"))
+    if job:
+        is_of_job = (pl.col("job") == job) | (pl.col("name") == job)
+        # A link names the workspace of a run that has one.
+        for test in (is_of_job, pl.col("workspace").is_null()):
+            found = fewer if (fewer := found.filter(test)).height else found
+    if found.height > 1:
+        ui.title("Which run?")
+        ui.lead("More than one has the id ", ui.code(asked), ".")
+        ui.table(found, ["started_at", "job", "step", "system", "workspace", "status"])
+        st.stop()
+    if found.is_empty():
+        lines = lookups.lines_without_run(history, history.lines, asked)
+        if lines.is_empty():
+            message = f"No run has the id {asked!r}." if asked else "No run is chosen."
+            ui.empty(message, ui.link("Search the runs", ui.url("runs")))
+        ui.title("A run that is not loaded")
+        ui.lead("These log lines name the run ", ui.code(asked), ", but no source records it yet.")
+        _lines(lines, [])
+        st.stop()
+    return found
+
+
 def heading(history: History, run: pl.DataFrame) -> None:
     """The run's job and status, with links to what is near it."""
-    row, text = run.row(0, named=True), readable(run, ui.timezone()).row(0, named=True)
+    own = lookups.as_job(run)
+    row, text = own.row(0, named=True), readable(own, ui.timezone()).row(0, named=True)
     st.set_page_config(page_title=f"Run of {row['job']} · dilog")
     ui.title(ui.link(row["job"], ui.job_url(row)), " ", ui.status(text["status"]))
     parts: list[Part] = [" · ".join(filter(None, (text["system"], text["workspace"])))]
-    for name, run_id in lookups.neighbours(history, run).items():
-        parts += [" · ", ui.link(name.capitalize(), ui.run_url({**row, "run_id": run_id}))]
-    if end := row["ended_at"] or row["last_seen_at"]:
-        around = ui.url(
-            "timeline", to=(end + timedelta(hours=2)).isoformat(), window="6h", job=None
-        )
+    if row["called_by"]:
+        parts += [" · called by ", ui.link(row["called_by"], ui.run_url(row, "root_run_id"))]
+    for name, near in lookups.neighbours(history, run).items():
+        parts += [" · ", ui.link(name.capitalize(), ui.run_url({**row, **near}))]
+    if around := timeline_views.url_around(history, run):
         parts += [" · ", ui.link("What else ran then", around)]
     ui.note(*parts, *_studio_link(row))
 
@@ -115,35 +146,36 @@ def _error(run: Row) -> None:
 
 
 def _cause_link(history: History, run: Row) -> None:
-    failures = history.failures(each=True)
-    own = failures.filter(run_id=run["failed_run_id"] or run["run_id"], system=run["system"])
+    failures = history.with_filters(Filters()).failures(each=True)
+    own = failures.filter(
+        pl.col("workspace").eq_missing(run["workspace"]),
+        run_id=run["failed_run_id"] or run["run_id"],
+        root_run_id=run["root_run_id"],
+        system=run["system"],
+        job=run["job"],
+    )
     for cause in own["cause_id"].head(1):
         if (count := (failures["cause_id"] == cause).sum()) > 1:
             every = ui.url("failures", cause=cause, **whole_history())
             ui.note(ui.link(f"See the {count:,} failures with this cause", every))
 
 
-def details(run: pl.DataFrame) -> None:
-    """All that is known of a run or step."""
-    row, text = run.row(0, named=True), readable(run, ui.timezone()).row(0, named=True)
-    if row["step"] is None:
+def details(chosen: pl.DataFrame, run: pl.DataFrame) -> None:
+    """All that is known of a run, or of a step that is `chosen` in it."""
+    row, text = chosen.row(0, named=True), readable(chosen).row(0, named=True)
+    if row["run_id"] == run["run_id"][0]:
         show(tag("h2", "Details", id="details"))
     else:
         show(tag("h2", f"Step {row['step']}", id="details"))
-        parts: list[Part] = [ui.link("Back to the whole run", ui.run_url(row, "root_run_id"))]
-        if row["is_job"]:
-            parts += [
-                " · ",
-                ui.link("Its history as a job", ui.job_url({**row, "job": row["name"]})),
-            ]
-        ui.note(*parts, *_studio_link(row))
+        ui.note(ui.link("Back to the whole run", ui.run_url(run.row(0, named=True))))
         if row["error_message"]:
             _error(row)
-    facts: dict[str, Part] = {
-        _LABELS.get(name, label(name)): text[name] + f" {ui.timezone()}" * name.endswith("_at")
-        for name in _DETAILS
-        if text[name]
-    }
+    for name in (name for name in _DETAILS if name.endswith("_at") and row[name]):
+        text[name] = f"{row[name].astimezone(zone(ui.timezone())):%Y-%m-%d %H:%M:%S %Z}"
+    if row["status_inferred"]:
+        # The tool's last word is then older than the outcome.
+        text |= {"status": f"{text['status']}, going by its steps", "source_status": ""}
+    facts = {_LABELS.get(name, label(name)): text[name] for name in _DETAILS}
     left, right = st.columns(2, gap="large")
     with left:
         ui.fields(facts)
@@ -158,23 +190,26 @@ def details(run: pl.DataFrame) -> None:
             )
 
 
-def logs(history: History, run: pl.DataFrame) -> None:
+def logs(history: History, run: pl.DataFrame, *, is_whole: bool) -> None:
     """The log lines of a run or step, and of the steps below it."""
-    row = run.row(0, named=True)
-    lines = history.logs(row["run_id"])
-    ui.heading("Log lines" if row["step"] is None else "Log lines of this step")
+    lines = history.logs(lookups.exact_id(history, run))
+    ui.heading("Log lines" if is_whole else "Log lines of this step")
     if lines.is_empty():
         ui.note("It has none: its format has no log lines, or they were purged.")
-        return
+    else:
+        _lines(lines, ["step"] if is_whole else [])
+
+
+def _lines(lines: pl.DataFrame, places: Sequence[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         words = ui.search_box("Search the lines", label_visibility="collapsed")
         is_narrowed = ui.toggle("Only errors and warnings", "errors")
     lines = Filters(search=words).apply(lines.lazy()).collect()
-    lines = lines.filter(pl.col("level").is_in(list(_LEVELS))) if is_narrowed else lines
+    lines = lines.filter(is_at_level("ERROR", "WARN")) if is_narrowed else lines
     if lines.is_empty():
         ui.note("No lines match.")
         return
-    log_lines(page_of(lines, None, ui.page_number(), 50), ["step"] if row["step"] is None else [])
+    log_lines(page_of(lines, None, ui.page_number(), 50), places)
     ui.downloads(lines, "logs")
 
 
@@ -182,11 +217,8 @@ def log_lines(lines: Page, places: Sequence[str]) -> None:
     """A page of log lines, each in full. `places` are the columns that say where it is from."""
 
     def level(row: Row) -> Part:
-        return (
-            ui.badge(row["level"], _LEVELS[row["level"]])
-            if row["level"] in _LEVELS
-            else row["level"]
-        )
+        text: str | None = row["level"]
+        return ui.badge(text, _TONES[text]) if text in _TONES else text
 
     def message(row: Row) -> Html:
         return tag("pre", (row["message"] or "")[:_LONGEST_TEXT])

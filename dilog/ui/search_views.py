@@ -22,7 +22,7 @@ _VALUES_SHOWN, _VALUES_UNFOLDED = 5, 100
 def controls(history: History) -> tuple[History, bool]:
     """The history as the search narrows it, and whether to list steps too."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        words = ui.search_box("A name, id, table or error")
+        words = ui.search_box("A name, id, status, table, parameter or error")
         shortest = ui.text_input("At least", "min", placeholder="90s", width=90)
         longest = ui.text_input("At most", "max", placeholder="2h", width=90)
         steps = ui.toggle("Include steps", "steps")

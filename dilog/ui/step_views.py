@@ -32,9 +32,13 @@ def tree(family: pl.DataFrame, chosen: str) -> None:
         if steps["is_fault"].any() and ui.toggle("Only the failures", "failures"):
             steps = steps.filter("is_fault")
 
+    def opens(row: Row) -> str:
+        """A called job has a page of its own."""
+        return links.run(row) + ("" if row["is_job"] else "#details")
+
     def name(row: Row) -> Html:
         indent = min(row["depth"] - family["depth"][0] - 1, _DEEPEST_INDENT)
-        text = ui.link(row["name"] or "(unnamed)", links.run(row) + "#details")
+        text = ui.link(row["name"] or "(unnamed)", opens(row))
         return tag("div", text, style=f"padding-left:{1.1 * indent}rem", title=row["step"])
 
     def bar(row: Row) -> Html | None:
@@ -55,7 +59,7 @@ def tree(family: pl.DataFrame, chosen: str) -> None:
         key="steps",
         labels={"name": "Step", "from_at": f"Over {duration(seconds)}" if seconds else ""},
         cells={"name": name, "from_at": bar},
-        links={"status": lambda row: links.run(row) + "#details"},
+        links={"status": opens},
         is_marked=lambda row: row["run_id"] == chosen,
     )
     sort = layout.sort(steps.schema)

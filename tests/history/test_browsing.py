@@ -185,7 +185,7 @@ def test_runs_that_share_a_counter_are_told_apart_by_their_scope():
     )
     assert history.find_runs("7")["job"].to_list() == ["orders", "stock"]
     stock = history.find_runs("7", scope="b")
-    assert lookups.around(history, stock).run("7")["name"].to_list() == ["stock", "copy"]
+    assert history.run(lookups.exact_id(history, stock))["name"].to_list() == ["stock", "copy"]
     assert history.find_runs("").is_empty()
 
 
@@ -194,7 +194,11 @@ def test_a_run_knows_the_runs_next_to_it():
         [run("a", 0), run("x", 1, name="other"), run("b", 2), run("c", 3, rerun_of="b")]
     )
     near = lookups.neighbours(history, history.run("b"))
-    assert near == {"previous run": "a", "next run": "c", "its rerun": "c"}
+    assert {name: run["run_id"] for name, run in near.items()} == {
+        "previous run": "a",
+        "next run": "c",
+        "its rerun": "c",
+    }
 
 
 def test_step_time_has_the_quartiles_of_each_job():

@@ -1,28 +1,53 @@
-"""One run: what was expected of it and its steps, and how it differs from another."""
+"""One run: what was expected of it and its steps."""
 
-import re
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from dilog.analysis.drift.chain import with_chain
 from dilog.analysis.drift.fitting import predicted
 from dilog.analysis.drift.panel import MAD_TO_SD
-from dilog.analysis.drift.series import MEASURES, gathered, lenders
+from dilog.analysis.drift.sentences import day
+from dilog.analysis.drift.series import MEASURES, gathered, is_comparable, lenders
 from dilog.analysis.drift.verdicts import LEAST_SECONDS
-from dilog.analysis.drift.where import BAND, settings_of
-from dilog.model.items import PER_RUN
-from dilog.model.schema import JOB, SERIES, TIME, happened_at, total
+from dilog.analysis.drift.where import BAND
+from dilog.model.schema import JOB, SERIES, TIME, happened_at
 from dilog.model.status import is_succeeded
 from dilog.wording.words import counted, duration
 
 FEWEST_RUNS = 3
 _UNUSUAL = 3.0  # standard deviations
+_LEADING = ("sentence", "step", "item", "status", "duration_s", "expected_s", "extra_s", "unusual")
 _KEPT = (*SERIES, "scope", "run_id", "name", "depth", "status", "started_at", "duration_s")
 
 
+class Slowdown(NamedTuple):
+    """One that a run is part of: in words, and the last comparable run before it."""
+
+    sentence: str
+    before_run_id: str | None
+
+
+def slowdown_at(own: pl.DataFrame, verdicts: pl.DataFrame, timezone: str) -> Slowdown | None:
+    """The slowdown that the runs of one series (`own`) end in, from their drift."""
+    slower = verdicts.filter(pl.col("verdict").is_in(["slower", "slow_lately"]))
+    for row in slower.to_dicts():
+        before = own.filter(is_comparable, happened_at < row["since"])["run_id"].last()
+        sentence = (
+            f"Its runs have been {row['change_pct']:,.0f}% slower since "
+            f"{day(row['since'], timezone)}: before, one took {duration(row['before_s'])}."
+        )
+        is_first = own.filter(happened_at >= row["since"]).height == 1
+        return Slowdown("" if is_first else sentence, None if before is None else str(before))
+    return None
+
+
 def explained(
-    tree: pl.DataFrame, table: pl.LazyFrame, timezone: str, min_change_pct: float
+    tree: pl.DataFrame,
+    table: pl.LazyFrame,
+    timezone: str,
+    min_change_pct: float,
+    slowdown: Slowdown | None,
 ) -> pl.DataFrame:
     """A run and its steps (`tree`), each against the earlier runs of its series."""
     head = tree.with_columns(at=happened_at).row(0, named=True)
@@ -61,9 +86,13 @@ def explained(
         declared_s="declared_s",
         is_partial="is_partial",
     )
+    lasting, before = slowdown or ("", None)
+    sentence = f"{_sentence(rows, did_all, is_slowed=bool(lasting))} {lasting}".strip()
+    is_head = pl.int_range(pl.len()) == 0
     return rows.with_columns(
-        sentence=pl.when(pl.int_range(pl.len()) == 0).then(pl.lit(_sentence(rows, did_all)))
-    )
+        sentence=pl.when(is_head).then(pl.lit(sentence)),
+        before_run_id=pl.when(is_head).then(pl.lit(before, pl.String)),
+    ).select(*_LEADING, pl.exclude(_LEADING))
 
 
 def _with_expectation(rows: pl.DataFrame, earlier: pl.LazyFrame, timezone: str) -> pl.DataFrame:
@@ -99,7 +128,7 @@ def _with_expectation(rows: pl.DataFrame, earlier: pl.LazyFrame, timezone: str) 
     )
 
 
-def _sentence(rows: pl.DataFrame, did_all: bool) -> str:
+def _sentence(rows: pl.DataFrame, did_all: bool, *, is_slowed: bool) -> str:
     run: dict[str, Any] = rows.row(0, named=True)
     if run["expected_s"] is None:
         earlier = counted(run["earlier_runs"], "earlier comparable run")
@@ -112,8 +141,8 @@ def _sentence(rows: pl.DataFrame, did_all: bool) -> str:
         return f"It has no duration yet; {expected}."
     took = duration(run["duration_s"])
     if not run["unusual"]:
-        usual = "Not unusual: it took" if did_all else "It ended after"
-        return f"{usual} {took}, and {expected}."
+        usual = "As slow as the runs before it" if is_slowed else "Not unusual"
+        return f"{f'{usual}: it took' if did_all else 'It ended after'} {took}, and {expected}."
     sign = 1 if run["unusual"] == "slow" else -1
     steps = rows.slice(1).filter("on_chain", "is_leaf", pl.col("extra_s") * sign > 0)
     main = steps.sort(pl.col("extra_s") * -sign).head(1).to_dicts()
@@ -122,79 +151,3 @@ def _sentence(rows: pl.DataFrame, did_all: bool) -> str:
         more = f"{duration(abs(main[0]['extra_s']))} {'more' if sign > 0 else 'less'}"
         where = f" {main[0]['step']} took {more} than expected."
     return f"Unusually {run['unusual']}: it took {took}, and {expected}.{where}"
-
-
-def compared(tree: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """Two runs side by side: the runs themselves, then their steps by size of difference.
-
-    A step that ran several times counts with all its attempts and iterations.
-    """
-    ours, theirs = _by_step(tree), _by_step(other)
-    both = ours.join(
-        theirs.rename(lambda name: name if name in _PLACE else f"other_{name}"),
-        on=_PLACE,
-        how="full",
-        coalesce=True,
-        nulls_equal=True,
-    )
-    seconds, other_seconds = pl.col("duration_s"), pl.col("other_duration_s")
-    is_in_one = pl.col("run_id").is_null() | pl.col("other_run_id").is_null()
-    difference = pl.when(is_in_one).then(seconds.fill_null(0) - other_seconds.fill_null(0))
-    return both.select(
-        *_PLACE,
-        *("status", "other_status", "duration_s", "other_duration_s"),
-        difference_s=difference.otherwise(seconds - other_seconds).round(3),
-        change_pct=pl.when(other_seconds > 0).then(100 * (seconds / other_seconds - 1)).round(1),
-        **{n: pl.col(n) for measure in MEASURES for n in (measure, f"other_{measure}")},
-        differences=_differences(),
-        run_id="run_id",
-        other_run_id="other_run_id",
-    ).sort(pl.col("step").is_not_null(), -pl.col("difference_s").abs(), *_PLACE, nulls_last=True)
-
-
-_PLACE = ("step", "item")
-
-
-def _by_step(tree: pl.DataFrame) -> pl.DataFrame:
-    """A row per step, named from the head down so that a called job compares with itself."""
-    prefix, is_step = tree["step"][0], pl.int_range(pl.len()) > 0
-    step = pl.col("step").str.strip_prefix(f"{prefix}/" if prefix else "")
-    tree = tree.with_columns(step=pl.when(is_step).then(step), item=pl.when(is_step).then("item"))
-    entry = pl.struct(setting="setting", value="value")
-    settings = (
-        settings_of(tree, *_PLACE)
-        .group_by(*_PLACE, "setting")
-        .agg(pl.col("value").unique().sort().head(5).str.join(", "))
-        .group_by(_PLACE)
-        .agg(settings=entry.sort_by("setting"))
-    )
-    return (
-        tree.group_by(_PLACE)
-        .agg(
-            pl.col("run_id").last(),
-            pl.col("status").cast(pl.String).last(),
-            total(pl.col("duration_s")).alias("duration_s"),
-            *(total(pl.when("last_attempt").then(name)).alias(name) for name in MEASURES),
-        )
-        .join(settings, on=_PLACE, how="left", nulls_equal=True)
-    )
-
-
-def _differences() -> pl.Expr:
-    def in_words(row: dict[str, Any]) -> str | None:
-        if not (row["run_id"] and row["other_run_id"]):
-            return "only in this run" if row["run_id"] else "only in the other run"
-        ours, theirs = (
-            {entry["setting"]: entry["value"] for entry in row[name] or ()}
-            for name in ("settings", "other_settings")
-        )
-        differences = (
-            f"{name}: {ours.get(name, '(not set)')} against {theirs.get(name, '(not set)')}"
-            for name in sorted(ours.keys() | theirs.keys())
-            if ours.get(name) != theirs.get(name)
-        )
-        # Ids and dates differ on every run, so they come last.
-        return "; ".join(sorted(differences, key=lambda d: bool(re.search(PER_RUN, d)))) or None
-
-    fields = pl.struct("run_id", "other_run_id", "settings", "other_settings")
-    return fields.map_elements(in_words, pl.String)

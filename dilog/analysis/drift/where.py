@@ -105,7 +105,7 @@ class Subject:
         runs = self._compared.filter("last_attempt")
         place = ("step", "item")
         kept = (*place, "depth", "period", "run_id")
-        values = pl.concat([settings_of(runs, *kept), _entries(runs, "attribute", kept)])
+        values = settings_of(runs, *kept)
         runs_in = runs.group_by(*place, "period").agg(runs=pl.len(), depth=pl.col("depth").min())
         # A setting that a run lacks is a value too.
         grid = (
@@ -136,11 +136,12 @@ class Subject:
 
 
 def settings_of(runs: pl.DataFrame, *kept: str) -> pl.DataFrame:
-    """A row for each parameter and setting that a run has: `setting` and `value`."""
+    """A row for each parameter, attribute and setting that a run has: `setting` and `value`."""
     settings = runs.select(*kept, pl.col(_SETTINGS).cast(pl.String)).unpivot(
         index=kept, variable_name="setting"
     )
-    return pl.concat([_entries(runs, "parameter", kept), settings]).drop_nulls("value")
+    entries = (_entries(runs, kind, kept) for kind in ("parameter", "attribute"))
+    return pl.concat([*entries, settings]).drop_nulls("value")
 
 
 def _entries(runs: pl.DataFrame, kind: str, kept: tuple[str, ...]) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from dilog.analysis.runs.matching import with_step_words
 from dilog.analysis.runs.paging import Page, is_sortable, page_of
 from dilog.analysis.runs.search import EXACT, Filters, select_runs
 from dilog.analysis.runs.totals import as_jobs
@@ -46,12 +47,8 @@ def search(
     # Text is the dearest test: it is made once, and on as few rows and columns as can be.
     numbered = runs.with_row_index("_row")
     others = replace(filters, **dict.fromkeys(chosen, _ANY))
-    candidates = (
-        others.apply(numbered if steps else numbered.filter("is_job"), happened_at)
-        .select(sorted(needed))
-        .collect()
-        .lazy()
-    )
+    listed = numbered if steps else with_step_words(numbered.filter("is_job"), runs, filters.search)
+    candidates = others.apply(listed, happened_at).select(sorted(needed)).collect().lazy()
 
     def counts(name: str) -> pl.LazyFrame:
         rest = Filters(**{**chosen, name: ()})

@@ -24,7 +24,7 @@ def steps(step_runs: pl.LazyFrame) -> pl.LazyFrame:
     return (
         step_runs.group_by("step", maintain_order=True)
         .agg(
-            pl.col("system", "workspace", "kind").last(),
+            pl.col("system", "workspace", "scope", "kind").last(),
             items=pl.when(pl.col("item").drop_nulls().n_unique() > 1).then(
                 pl.col("item").drop_nulls().n_unique()
             ),

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import polars as pl
 
+from dilog.analysis.runs.matching import STEP_WORDS, has_words, with_step_words
 from dilog.analysis.runs.ownership import is_owned
 from dilog.model.errors import DilogError
 from dilog.model.schema import KEY, happened_at
@@ -23,10 +24,8 @@ EXACT = (
     "failed_step",
 )
 _LONGEST_SEARCH, _MOST_FOUND, _UUID_DIGITS = 1000, 200, 32
-_SEARCHED = (
-    *("job", "step", "item", "run_id", "run_name", "failed_step", "error_code", "error_message"),
-    *("source", "target", "trigger", "message"),
-)
+NO_NAME = "(none)"
+"""As a workspace or the like to filter by: the rows that have none."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Filters:
         schema = rows.collect_schema()
         tests = [pl.lit(True)]
         tests += [
-            pl.col(name).cast(pl.String).is_in(getattr(self, name))
+            pl.col(name).cast(pl.String).fill_null(NO_NAME).is_in(getattr(self, name))
             for name in EXACT
             if getattr(self, name) and name in schema
         ]
@@ -88,12 +87,7 @@ class Filters:
             tests.append(pl.col("duration_s") >= self.min_duration_s)
         if "duration_s" in schema and self.max_duration_s is not None:
             tests.append(pl.col("duration_s") <= self.max_duration_s)
-        if searched := [name for name in _SEARCHED if schema.get(name) == pl.String]:
-            tests += [
-                pl.any_horizontal(pl.col(searched).str.contains(f"(?i){pl.escape_regex(word)}"))
-                for word in (self.search or "").split()
-            ]
-        return rows.filter(tests)
+        return rows.filter(*tests, *has_words(self.search, schema))
 
     def _is_of_job(self, *, has_steps: bool) -> pl.Expr:
         """A job that another one calls is found by its name in the path of steps."""
@@ -109,8 +103,9 @@ def select_runs(runs: pl.LazyFrame, filters: Filters, *, steps: bool = False) ->
         is_asked_for = (
             pl.col("is_job") & pl.col("name").is_in(filters.job_names) if filters.job else False
         )
-        runs = runs.filter((pl.col("depth") == 0) | is_asked_for)
-    return filters.apply(runs, happened_at)
+        top = runs.filter((pl.col("depth") == 0) | is_asked_for)
+        runs = with_step_words(top, runs, filters.search)
+    return filters.apply(runs, happened_at).drop(STEP_WORDS, strict=False)
 
 
 def newest_first(runs: pl.LazyFrame) -> pl.LazyFrame:
@@ -197,7 +192,10 @@ def select_lines(lines: pl.LazyFrame, runs: pl.LazyFrame, filters: Filters) -> p
     joined = lines.join(runs.select(*KEY, "root_run_id", *about_runs), on=KEY, how="left")
     identity = ("time", *KEY, "record_id", "level", "message", "occurrence")
     return (
-        filters.apply(joined, pl.col("time"))
+        replace(filters, search=None)
+        .apply(joined, pl.col("time"))
+        .drop("status", "kind")  # a line does not say "failed" because its run did
+        .pipe(Filters(search=filters.search).apply)
         .sort(*identity, "file")
         .filter(pl.any_horizontal(pl.col(c).ne_missing(pl.col(c).shift()) for c in identity))
         .select(*shown, "file")

@@ -1,12 +1,15 @@
 """What ran during a window of time."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 
 from dilog.model.schema import JOB, TIME, happened_at
 from dilog.model.status import is_unfinished
 
+Row = Mapping[str, Any]
 _SLICES = 200
 
 
@@ -28,9 +31,19 @@ def during(runs: pl.LazyFrame, start: datetime, end: datetime) -> pl.LazyFrame:
     )
 
 
-def first_to_start(runs: pl.LazyFrame) -> pl.LazyFrame:
-    """The jobs of some spans, in the order of their first start."""
-    return runs.group_by(JOB).agg(pl.col("from_at").min()).sort("from_at", *JOB).select(JOB)
+def in_order(runs: pl.LazyFrame, around: Row | None) -> pl.LazyFrame:
+    """The jobs of some spans by first start, after that of a run and those that overlap it."""
+    is_own = overlaps = pl.lit(False)
+    if around:
+        is_own = pl.all_horizontal(pl.col(name).eq_missing(around[name]) for name in JOB)
+        overlaps = (pl.col("from_at") < around["to_at"]) & (pl.col("to_at") > around["from_at"])
+    return (
+        runs.with_columns(nearness=2 * is_own.cast(pl.Int8) + overlaps.cast(pl.Int8))
+        .group_by(JOB)
+        .agg(pl.col("from_at").min(), pl.col("nearness").max())
+        .sort(-pl.col("nearness"), "from_at", *JOB)
+        .select(JOB)
+    )
 
 
 def _slice(time: str, start: datetime, end: datetime) -> pl.Expr:

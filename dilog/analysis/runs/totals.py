@@ -22,6 +22,13 @@ def as_jobs(runs: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
+def runs_of_job(runs: pl.LazyFrame, system: str, workspace: str | None, job: str) -> pl.LazyFrame:
+    """The rows of `as_jobs` for one job, whether or not another job called it."""
+    is_named = (pl.col("job") == job) | (pl.col("name") == job)
+    there = runs.filter(is_named, pl.col("workspace").eq_missing(workspace), system=system)
+    return as_jobs(there).filter(job=job)
+
+
 def jobs(job_runs: pl.LazyFrame) -> pl.LazyFrame:
     """A row per job, from the result of `as_jobs`. Typical figures are those of successful runs."""
     usual = pl.when(is_succeeded & ~pl.col("is_debug") & ~pl.col("is_partial"))

@@ -96,12 +96,13 @@ def _read(records: pl.LazyFrame, _: Context) -> Parsed:
 
 def _lines(records: pl.LazyFrame) -> pl.LazyFrame:
     """Each change of status as a log line."""
+    code = "error " + filled(pl.col("Error").struct["errorCode"])
     error = filled(pl.coalesce(pl.col("Error").struct["message"], "Message"))
     return records.select(
         "row",
         time="observed_at",
         level=per_value(pl.col("level"), lambda level: level.str.to_uppercase().replace(_LEVELS)),
-        message=pl.concat_str("operationName", error, separator=": ", ignore_nulls=True),
+        message=pl.concat_str("operationName", code, error, separator=": ", ignore_nulls=True),
         run_id=pl.coalesce(
             "activityRunId", "runId", pl.col("TriggeredPipelines").map.values().list.first()
         ).str.to_lowercase(),
@@ -112,7 +113,7 @@ FORMAT = Format(
     name="adf-diagnostics",
     title="Azure Data Factory diagnostic logs",
     system=adf.SYSTEM,
-    version=3,
+    version=4,
     recognises=_recognises,
     fields={
         **texts(

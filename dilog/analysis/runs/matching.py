@@ -1,0 +1,69 @@
+"""Which rows a search finds, and which log lines a level means."""
+
+import polars as pl
+
+from dilog.model.schema import KEY
+from dilog.wording.display import status_text
+
+STEP_WORDS = "_step_words"
+LEVELS = {
+    "ERROR": ("ERROR", "ERR", "CRITICAL", "CRIT", "FATAL", "SEVERE", "ALERT", "EMERGENCY", "EMERG"),
+    "WARN": ("WARN", "WARNING"),
+}
+"""The tools' own words for a level."""
+
+_OF_STEPS = ("step", "item", "error_code", "error_message", "source", "target", "owner")
+_TEXTS = (
+    *(*_OF_STEPS, "job", "run_id", "run_name", "failed_step", "trigger", "message", "level"),
+    *("system", "workspace", "environment", "application", "kind", "runtime", "note", STEP_WORDS),
+)
+_MAPS = ("parameters", "attributes")
+
+
+def has_words(search: str | None, schema: pl.Schema) -> list[pl.Expr]:
+    """For each word, whether a row has it: in a text, its status, or a parameter or attribute."""
+    texts = [pl.col(name) for name in _TEXTS if schema.get(name) == pl.String]
+    texts += [status_text(schema.names())] if "status" in schema else []
+    maps = [name for name in _MAPS if name in schema]
+    return [_has(word, texts, maps) for word in (search or "").split() if texts]
+
+
+def _has(word: str, texts: list[pl.Expr], maps: list[str]) -> pl.Expr:
+    pattern = f"(?i){pl.escape_regex(word)}"
+    key, value = (pl.element().struct.field(part) for part in ("key", "value"))
+    is_in_entry = (
+        pl.format("{}={}", key, value).str.contains(pattern)
+        if "=" in word
+        else key.str.contains(pattern) | value.str.contains(pattern)
+    )
+    return pl.any_horizontal(
+        *(text.str.contains(pattern) for text in texts),
+        *(pl.col(name).map.entries().list.eval(is_in_entry).list.any() for name in maps),
+    )
+
+
+def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None) -> pl.LazyFrame:
+    """Add STEP_WORDS, by which a run is also found: the words that its steps among `runs` have."""
+    words = (search or "").split()
+    if not (words and "parameters" in runs.collect_schema()):
+        return shown
+    texts = [*map(pl.col, _OF_STEPS)]
+    found = (pl.when(_has(word, texts, ["parameters"])).then(pl.lit(word)) for word in words)
+    of_steps = (
+        runs.filter(pl.col("depth") > 0)
+        .select(
+            pl.concat_str(*found, separator=" ", ignore_nulls=True).alias(STEP_WORDS),
+            *("system", "scope"),
+            run_id="root_run_id",
+        )
+        .filter(pl.col(STEP_WORDS) != "")
+        .group_by(KEY)
+        .agg(pl.col(STEP_WORDS).unique().str.join(" "))
+    )
+    return shown.join(of_steps, on=KEY, how="left", maintain_order="left")
+
+
+def is_at_level(*levels: str) -> pl.Expr:
+    """Whether a log line has one of these levels. A critical line is an error too."""
+    asked = [level.upper().replace("WARNING", "WARN") for level in levels]
+    return pl.col("level").is_in([word for level in asked for word in LEVELS.get(level, [level])])
