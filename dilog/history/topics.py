@@ -8,10 +8,10 @@ from dilog.analysis.failures import deliveries
 from dilog.history.browsing import BrowsingQuestions
 from dilog.history.completeness import CompletenessQuestions
 from dilog.history.consumption import ConsumptionQuestions
-from dilog.history.datasets import DatasetQuestions
 from dilog.history.drift import DriftQuestions
 from dilog.history.failures import FailureQuestions
 from dilog.history.health import HealthQuestions
+from dilog.history.lineage import LineageQuestions
 from dilog.history.runs import RunQuestions
 
 
@@ -20,10 +20,10 @@ class Topics(
     BrowsingQuestions,
     FailureQuestions,
     DriftQuestions,
+    LineageQuestions,
     HealthQuestions,
     CompletenessQuestions,
     ConsumptionQuestions,
-    DatasetQuestions,
 ):
     """With deliveries, which draw on failures and on schedules."""
 

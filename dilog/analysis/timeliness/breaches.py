@@ -160,6 +160,14 @@ def _dependencies(jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame) ->
     )
 
 
+def declared_needs(jobs: pl.DataFrame) -> pl.DataFrame:
+    """A row per job and known job that it `needs`, whose columns begin with `upstream_`."""
+    jobs = jobs.with_columns(id=pl.int_range(pl.len()), first_t=0, known_until=0)
+    pairs, names = _needed(jobs, jobs).filter(pl.col("needed") >= 0), jobs.select(ABOUT[:3])
+    upstream = names[pairs["needed"]].select(pl.all().name.prefix("upstream_"))
+    return names[pairs["id"]].hstack(upstream)
+
+
 def _needed(jobs: pl.DataFrame, all_jobs: pl.DataFrame) -> pl.DataFrame:
     """The job that each name stands for: in the same workspace, else environment, else anywhere."""
     others = all_jobs.select(
