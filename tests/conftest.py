@@ -9,6 +9,9 @@ for name in [
     name for name in os.environ if name.startswith(("AWS_", "DILOG_", "AZURE_", "OCI", "GOOGLE_"))
 ]:
     del os.environ[name]
+for name in ("COLUMNS", "NO_COLOR"):
+    os.environ.pop(name, None)
+    os.unsetenv(name)  # readline sets COLUMNS behind Python's back
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="test",

@@ -15,8 +15,31 @@ from dilog import __version__
 from dilog.cli.terminal import COULD_NOT_RUN, warn
 from dilog.model.errors import DilogError
 
+GROUPS = {
+    "See what needs attention": ("check", "forecast", "ack", "accept", "retire"),
+    "See what ran": ("runs", "show", "logs", "jobs", "summary"),
+    "Find out why runs fail": ("failures", "outcomes", "bursts", "trouble"),
+    "Find what is slow, late or incomplete": ("drift", "explain", "timeliness", "completeness"),
+    "Follow the data": ("datasets", "lineage", "impact"),
+    "Count use, cost and promises": ("consumption", "concurrency", "cost", "sla"),
+    "Get logs in": ("load", "inspect", "problems", "store", "run", "consume", "demo"),
+    "Share the answers": ("ui", "report", "serve"),
+    "Work with a vendor's service": ("oci", "adf", "odi"),
+}
+"""The commands in `--help`, by what one wants to do."""
+
 
 class _Commands(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        others = sorted(set(self.commands).difference(*GROUPS.values()))
+        width = max(map(len, self.commands))
+        for title, names in (*GROUPS.items(), ("Other commands", others)):
+            if listed := [name for name in names if name in self.commands]:
+                with formatter.section(title):
+                    formatter.write_dl(
+                        [(n.ljust(width), self.commands[n].get_short_help_str(999)) for n in listed]
+                    )
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -42,6 +65,8 @@ def dilog() -> None:
     A SOURCE is a file, folder, glob or URL such as s3://logs/oci/. A query given SOURCEs reads them
     and writes nothing; without any it reads the store. To look around: dilog ui --demo
     """
+    if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb":
+        click.get_current_context().color = False
 
 
 for _module in pkgutil.iter_modules(__path__):

@@ -1,8 +1,5 @@
 """The command that says what needs attention now."""
 
-import shutil
-import sys
-import textwrap
 from typing import TYPE_CHECKING
 
 import click
@@ -12,11 +9,12 @@ from dilog.cli.terminal import (
     COULD_NOT_RUN,
     FOUND_SOMETHING,
     INPUT_LOST,
-    plain,
     progress_bar,
     report_problems,
+    room,
     say,
     warn,
+    wrapped,
 )
 from dilog.model.errors import DilogError
 from dilog.wording.words import counted
@@ -145,11 +143,8 @@ def _print(findings: "pl.DataFrame", verdict: "Verdict", asked: Query) -> None:
 
 
 def _wrapped(line: str) -> list[str]:
-    text = plain(" ".join(line.split()))
-    if not sys.stdout.isatty():
-        return [text]
-    width = max(shutil.get_terminal_size().columns - _INDENT, 40)
-    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+    width = room()
+    return wrapped(" ".join(line.split()), width and width - _INDENT)
 
 
 COMMANDS = [check]

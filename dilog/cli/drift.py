@@ -39,9 +39,9 @@ def drift(asked: Query, verdict: tuple[str, ...], why: bool) -> None:
         asked.show(_splits(asked, changed) if why else found)
         return
     if not why:
-        asked.show(found, _COLUMNS, empty="No jobs match.")
+        _show_verdicts(asked, found, is_chosen=bool(verdict))
     if everything.height:
-        say(("\n" if found.height and not why else "") + sentences.overall(everything))
+        say(sentences.overall(everything))
     for episode in asked.history.slowed_together().head(_TOLD).to_dicts():
         say(sentences.episode(episode, asked.timezone))
     limit = asked.options["limit"] if why and asked.options["limit"] is not None else _TOLD
@@ -54,6 +54,17 @@ def drift(asked: Query, verdict: tuple[str, ...], why: bool) -> None:
         warn(f"Showing {told.height} of {changed.height:,} changes; --limit 0 shows all.")
     elif told.height and not why:
         warn("--why splits each change by step and shows what else changed.")
+
+
+def _show_verdicts(asked: Query, found: "pl.DataFrame", *, is_chosen: bool) -> None:
+    judged = found if is_chosen else found.filter(found["verdict"] != "too_few_runs")
+    if judged.height or not found.height:
+        asked.show(judged, _COLUMNS, empty="No jobs match.", keep=["change_pct"])
+    if judged.height:
+        say()
+    if rest := found.height - judged.height:
+        series = "1 job or step" if rest == 1 else f"{rest:,} jobs and steps"
+        say(f"Too few runs to judge: {series}; --verdict too_few_runs lists them.")
 
 
 def _say_why(asked: Query, row: dict[str, Any]) -> None:

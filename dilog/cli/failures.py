@@ -54,7 +54,7 @@ def failures(asked: Query, each: bool, by: str | None, cause: str | None) -> Non
     elif cause is not None and asked.format == "table" and found.height:
         _print_cause(asked, found)
     else:
-        asked.show(found, _CAUSES, empty=_NONE)
+        asked.show(found, _CAUSES, empty=_NONE, keep=["failures", "still_failing"])
 
 
 def _print_cause(asked: Query, cause: "pl.DataFrame") -> None:

@@ -50,7 +50,10 @@ def inspect(location: str, **arguments: Any) -> None:
     if accounts.is_empty():
         files = list(source.files())
         if len(files) == 1 and (mapping := inspection.proposed(files[0])):
-            say(f"# If it is a run log, complete this and add it to dilog.toml:\n{mapping}")
+            say(
+                f"# If it is a run log, complete this and add it to dilog.toml:\n{mapping}",
+                wrap=False,
+            )
         sys.exit(COULD_NOT_RUN)
     sys.exit(INPUT_LOST if is_input_lost else 0)
 
@@ -78,7 +81,7 @@ def _print_file(history: "History", account: dict[str, Any]) -> None:
         print_table(first, _RUN_COLUMNS, zone)
     if account["mapping"]:
         say("\n# To confirm or correct this reading, edit this and add it to dilog.toml:")
-        say(inspection.to_paste(account["mapping"], runs).rstrip())
+        say(inspection.to_paste(account["mapping"], runs).rstrip(), wrap=False)
 
 
 COMMANDS = [inspect]

@@ -219,7 +219,7 @@ def _start(
         raise DilogError("--retry-token must be ASCII text without spaces.")
     if dry_run:
         warn(f"POST /workspaces/{place.workspace}/applications/{place.key}/taskRuns")
-        say(json.dumps(oci_tasks.shown(body), indent=2))
+        say(json.dumps(oci_tasks.shown(body), indent=2), wrap=False)
         return
     token, signed_in = retry_token or uuid.uuid4().hex, service()
     try:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dilog.cli.reading_options import READING
-from dilog.cli.terminal import INPUT_LOST, print_table, progress_bar, report_problems, warn
+from dilog.cli.terminal import INPUT_LOST, print_table, progress_bar, report_problems, room, warn
 from dilog.settings import Settings
 from dilog.wording.words import counted
 
@@ -171,8 +171,9 @@ class Query:
         columns: Sequence[str] | None = None,
         *,
         empty: str = "Nothing matches.",
+        keep: Sequence[str] = (),
     ) -> None:
-        """Write a result in the chosen format. `columns` are the ones that a table shows."""
+        """Write a result in the chosen format. A table shows `columns`, and drops `keep` last."""
         import polars as pl
 
         limit = self.options["limit"]
@@ -181,7 +182,7 @@ class Query:
             return
         limit = _TABLE_ROWS if limit is None and not self.options["output"] else limit
         names = rows.collect_schema().names()
-        qualifiers = ("provisional", "no_final_record", "steps_failed")
+        qualifiers = ("provisional", "no_final_record", "steps_failed", "system", "scope")
         needed = rows.lazy().select(
             name for name in names if name in (*(columns or names), *qualifiers)
         )
@@ -191,13 +192,21 @@ class Query:
         if shown.is_empty():
             warn(empty)
             return
-        is_cut = print_table(shown, columns, self.timezone)
+        is_cut = print_table(self.with_typable_ids(shown), columns, self.timezone, keep)
         if counts.item() > shown.height:
             warn(
                 f"Showing {shown.height:,} of {counted(counts.item(), 'row')}; --limit 0 shows all."
             )
         if is_cut:
-            warn("Long values are cut short; --format csv or json has them whole.")
+            warn("Long values are cut short; a pipe, --format csv or json has them whole.")
+
+    def with_typable_ids(self, rows: "pl.DataFrame") -> "pl.DataFrame":
+        """Rows with ids that every command takes, and that are short where room is."""
+        from dilog.history.lookups import with_typable_ids
+
+        if not any(name.endswith(("run_id", "cause_id")) for name in rows.columns):
+            return rows  # there may be no history to ask
+        return with_typable_ids(self.history, rows, short=room() is not None)
 
     def _export(self, frame: "pl.DataFrame") -> None:
         from dilog.wording.exports import exported

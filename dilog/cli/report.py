@@ -47,7 +47,7 @@ def report(
     if output:
         Path(output).write_text(text, encoding="utf-8")
     else:
-        say(text.rstrip("\n"))
+        say(text.rstrip("\n"), wrap=False)
     sys.exit(INPUT_LOST if asked.is_input_lost else 0)
 
 

@@ -39,18 +39,15 @@ def runs(asked: Query, steps: bool) -> None:
     if asked.format == "table":
         import polars as pl  # `--help` needs no Polars
 
-        from dilog.history.lookups import with_addresses
-
         warning = pl.when(pl.col("source_status") == "warn").then("Warning: " + pl.col("note"))
         found = found.with_columns(error_message=pl.coalesce("error_message", warning))
-        found = with_addresses(asked.history, found)
-    asked.show(found, [*columns, "run_id", "error_message"], empty=_NO_RUNS)
+    asked.show(found, [*columns, "run_id", "error_message"], empty=_NO_RUNS, keep=["duration_s"])
 
 
 @query()
 @click.argument("run_id")
 def show(asked: Query, run_id: str) -> None:
-    """Show one run: its figures, steps, parameters and error. The start of its id is enough."""
+    """Show one run: its figures, steps, parameters and error. A short id is enough."""
     tree = asked.history.run(run_id)
     if asked.format != "table":
         asked.show(tree)
@@ -84,7 +81,7 @@ def _print_steps(tree: "pl.DataFrame", timezone: str) -> None:
         "rows_written",
         "error_message",
     )
-    print_table(steps, columns, timezone)
+    print_table(steps, columns, timezone, keep=["duration_s"])
 
 
 @query(needs_lines=True)
@@ -101,7 +98,12 @@ def jobs(asked: Query) -> None:
     """List jobs, with their success rate and usual duration."""
     columns = ["system", "workspace", "job", "runs", "failed", "success_rate", "median_duration_s"]
     found = asked.history.jobs()
-    asked.show(found, [*columns, "last_status", "last_run_at", "called_by"], empty=_NO_RUNS)
+    asked.show(
+        found,
+        [*columns, "last_status", "last_run_at", "called_by"],
+        empty=_NO_RUNS,
+        keep=["runs", "failed"],
+    )
 
 
 @query()

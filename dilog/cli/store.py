@@ -1,5 +1,7 @@
 """Commands for the store."""
 
+import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -24,6 +26,7 @@ from dilog.cli.terminal import (
 from dilog.model.errors import DilogError, NothingThereError
 from dilog.model.moments import seconds
 from dilog.settings import Settings
+from dilog.wording.words import counted
 
 if TYPE_CHECKING:
     from dilog.ingest.load import LoadReport
@@ -46,11 +49,20 @@ def open_store(arguments: dict[str, Any]) -> "Store":
 
 def report_load(report: "LoadReport") -> int:
     """Say what a load did, and return its exit code."""
+    import polars as pl
+
     from dilog.wording.accounts import told
     from dilog.wording.readings import readings_told
 
-    is_input_lost = report_problems(report.problems)
-    for sentence in (str(report), *told(report.accounts), *readings_told(report.accounts)):
+    files = [*report.accounts["file"], *report.problems["file"]]
+    start = os.path.commonprefix(files)  # noqa: RUF071 (they may be URLs)
+    folder = re.match(r".*[^:/\\][/\\]", start)
+    name = pl.col("file").str.strip_prefix(folder[0] if folder else "")
+    # An error keeps its whole path, to open the file by.
+    where = pl.when(severity="error").then("file").otherwise(name)
+    is_input_lost = report_problems(report.problems.with_columns(where))
+    accounts = report.accounts.with_columns(name)
+    for sentence in (str(report), *told(accounts), *readings_told(accounts)):
         say(sentence)
     return INPUT_LOST if is_input_lost else 0
 
@@ -87,6 +99,10 @@ def load(
 
         raise DilogError(nothing_read(report.problems))
     report_load(report)
+    if report.load:
+        held = store.status()
+        steps = f" and {counted(held.steps, 'step')}" if held.steps else ""
+        say(f"The store now has {counted(held.runs, 'run')}{steps}.")
     is_damaged = report.is_damaged
     while watch and (left := deadline - time.monotonic()) > 0:
         time.sleep(min(pause, left))

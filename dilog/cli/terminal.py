@@ -1,10 +1,13 @@
 """Writing to a terminal: messages, tables and progress. Log text is never a control sequence."""
 
+import io
+import os
 import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -17,10 +20,8 @@ if TYPE_CHECKING:
 
 FOUND_SOMETHING, COULD_NOT_RUN, INPUT_LOST = 1, 2, 3
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_COLOURS = {"succeeded": "green", "failed": "red", "running": "blue", "cancelled": "yellow"}
-_PROBLEMS_SHOWN, _WIDEST, _NARROWEST, _GAP = 20, 100, 16, 2
-_NEVER_CUT = ("run_id", "cause_id", "finding_id", "status")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_PROBLEMS_SHOWN, _LEAST_ROOM = 20, 40
 
 
 def plain(text: str) -> str:
@@ -28,16 +29,36 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def say(text: str = "") -> None:
-    """Write a result to stdout."""
-    click.echo(plain(text))
+def room() -> int | None:
+    """The width that results must fit: COLUMNS, or the terminal's. A pipe or a file has none."""
+    is_asked = os.environ.get("COLUMNS", "").isdecimal() and not isinstance(sys.stdout, io.StringIO)
+    return _width() if is_asked or sys.stdout.isatty() else None
+
+
+def _width() -> int:
+    return max(shutil.get_terminal_size().columns, _LEAST_ROOM)
+
+
+def wrapped(text: str, width: int | None) -> list[str]:
+    """The lines of a text that fit a width, with its control characters made visible."""
+    if width is None:
+        return plain(text).split("\n")
+    from dilog.cli import layout  # imports rich, which `--help` does without
+
+    return layout.wrapped(plain(text), width)
+
+
+def say(text: str = "", *, wrap: bool = True) -> None:
+    """Write a result to stdout. Text that is meant to be copied should not `wrap`."""
+    click.echo("\n".join(wrapped(text, room() if wrap else None)))
 
 
 def warn(text: str) -> None:
     """Write a remark to stderr, with its secrets masked."""
     from dilog.model.secrets import masked_text  # imports Polars, which `--help` does without
 
-    click.echo(plain(masked_text(text)), err=True)
+    width = _width() if sys.stderr.isatty() and sys.stdout.isatty() else None
+    click.echo("\n".join(wrapped(masked_text(text), width)), err=True)
 
 
 def report_problems(problems: "pl.DataFrame") -> bool:
@@ -51,39 +72,34 @@ def report_problems(problems: "pl.DataFrame") -> bool:
 
 
 def print_table(
-    frame: "pl.DataFrame", columns: Sequence[str] | None = None, timezone: str = "UTC"
+    frame: "pl.DataFrame",
+    columns: Sequence[str] | None = None,
+    timezone: str = "UTC",
+    keep: Sequence[str] = (),
 ) -> bool:
-    """Print a frame for people, without its empty columns. Returns whether a cell was cut."""
+    """Print a frame for people, without its empty columns. Returns whether a cell was cut.
+
+    Where `room` is short, `layout.laid_out` says what gives way; columns to `keep` do so last.
+    """
+    from dilog.cli.layout import Column, laid_out
     from dilog.wording.display import readable
 
     text = readable(frame, timezone)
-    cells = {
-        name: [plain(re.sub(r"\s*[\t\r\n]\s*", " ", cell)) for cell in text[name]]
-        for name in columns or frame.columns
-        if (text[name] != "").any()
-    }
-    titles = {
-        name: label(name)
-        + (f" ({timezone})" if frame[name].dtype.base_type().__name__ == "Datetime" else "")
-        for name in cells
-    }
-    natural = {name: max(map(len, [titles[name], *column])) for name, column in cells.items()}
-    widths = _fitted(
-        natural, [n for n in cells if frame[n].dtype.to_python() is str and n not in _NEVER_CUT]
-    )
 
-    def cell(name: str, value: str) -> str:
-        width = widths[name]
-        value = value if len(value) <= width else value[: width - 1] + "…"
-        value = value.rjust(width) if frame[name].dtype.is_numeric() else value.ljust(width)
-        colour = _COLOURS.get(value.strip()) if name.endswith("status") else None
-        return click.style(value, fg=colour) if colour else value
+    def column(name: str) -> Column:
+        dtype, title = frame[name].dtype, plain(label(name))
+        cells = [*map(plain, text[name].str.replace_all(r"\s*[\t\r\n]\s*", " "))]
+        if dtype.to_python() is datetime:
+            return Column(name, f"{title} ({timezone})", cells, datetime)
+        return Column(name, title, cells, float if dtype.is_numeric() else str)
 
-    gap = " " * _GAP
-    click.secho(gap.join(cell(name, title) for name, title in titles.items()).rstrip(), bold=True)
-    for row in zip(*cells.values(), strict=True):
-        click.echo(gap.join(map(cell, cells, row)).rstrip())
-    return widths != natural
+    filled = [column(name) for name in columns or frame.columns if (text[name] != "").any()]
+    layout = laid_out(filled, room(), keep)
+    click.echo("\n".join(layout.lines()))
+    if layout.left_out:
+        titles = ", ".join(label(column.name) for column in layout.left_out)
+        warn(f"Left out to fit: {titles}. A wider terminal or a pipe shows all.")
+    return layout.is_cut
 
 
 def print_fields(
@@ -104,22 +120,10 @@ def print_fields(
 
 def print_pairs(pairs: Mapping[str, str]) -> None:
     """Print names and values in two columns."""
-    width = max(map(len, pairs), default=0) + _GAP
-    for name, value in pairs.items():
-        say(name.ljust(width) + value.replace("\n", "\n" + " " * width))
+    from dilog.cli.layout import pair_lines
 
-
-def _fitted(natural: Mapping[str, int], elastic: Sequence[str]) -> dict[str, int]:
-    """Column widths: the widest text gives way until the table fits a terminal."""
-    room = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    last = next(reversed(list(natural)), None)
-    widths = {n: min(w, 2 * _WIDEST if n == last else _WIDEST) for n, w in natural.items()}
-    while elastic and sum(widths.values()) + _GAP * len(widths) > room:
-        widest = max(elastic, key=widths.__getitem__)
-        if widths[widest] <= _NARROWEST:
-            break
-        widths[widest] -= 1
-    return widths
+    safe = [(plain(" ".join(name.split())), plain(value)) for name, value in pairs.items()]
+    click.echo("\n".join(pair_lines(safe, room())))
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from dilog.history.decisions import Decisions, in_force
 from dilog.model.errors import DilogError
 from dilog.model.items import with_items
 from dilog.model.moments import Moment, moment, seconds
-from dilog.model.schema import ACCOUNTS, FILES, LINES, PROBLEMS, RUNS
+from dilog.model.schema import ACCOUNTS, FILES, LINES, PROBLEMS, RUNS, maps_never_null
 from dilog.model.shared_ids import lines_renamed
 from dilog.model.status import Status
 from dilog.settings import Settings
@@ -217,6 +217,7 @@ class HistoryBase:
         runs = current_status.with_standing(current_status.with_distinct_jobs(runs), self.now)
         if (declared := Expectations(self.settings, self.now)).has_owners:
             runs = with_declared_owners(runs, declared.owners)
+        runs = runs.with_columns(maps_never_null)
         return runs.collect().lazy() if self._in_memory else runs
 
     def _owners(self) -> pl.DataFrame:

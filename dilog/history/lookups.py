@@ -11,10 +11,14 @@ from dilog.analysis.runs.contents import levels
 from dilog.analysis.runs.matching import is_at_level
 from dilog.analysis.runs.paging import Page
 from dilog.analysis.runs.search import Filters, newest_first
+from dilog.analysis.runs.short_ids import typable
 from dilog.analysis.runs.totals import as_jobs, runs_of_job
 from dilog.history.base import HistoryBase
+from dilog.history.failures import FailureQuestions
 from dilog.model.schema import happened_at
 from dilog.wording.display import workspace_text
+
+_SHORT_ID, _LONGEST_ID = 8, 16
 
 
 @dataclass(frozen=True)
@@ -80,8 +84,7 @@ def with_spans(history: HistoryBase, runs: pl.DataFrame) -> pl.DataFrame:
 
 def exact_id(history: HistoryBase, run: pl.DataFrame) -> str:
     """An id that means the first row and no other run, also where ids are only counters."""
-    namesakes = history.table.filter(run_id=run["run_id"][0])
-    return str(search.with_addresses(run.head(1).lazy(), namesakes).collect()["run_id"][0])
+    return str(typable(run.head(1), "run_id", history.table).item())
 
 
 def enclosing_job(history: HistoryBase, run: pl.DataFrame) -> pl.DataFrame:
@@ -123,9 +126,17 @@ def lines_without_run(history: HistoryBase, lines: pl.LazyFrame, run_id: str) ->
 
 def told_apart(runs: pl.DataFrame) -> pl.DataFrame:
     """With an address in `run_id` where several of these runs have one id."""
-    return search.with_addresses(runs.lazy(), runs.lazy()).collect()
+    return runs.with_columns(typable(runs, "run_id", runs.lazy()))
 
 
-def with_addresses(history: HistoryBase, runs: pl.LazyFrame) -> pl.LazyFrame:
-    """Rows of `runs()` with a `run_id` that `run` takes: `7@orders` where several have `7`."""
-    return search.with_addresses(runs, history.table)
+def with_typable_ids(history: FailureQuestions, rows: pl.DataFrame, *, short: bool) -> pl.DataFrame:
+    """Rows whose ids each name one run or cause of the whole history: `7@orders` for one `7`."""
+    table = (history.at("now") if history._is_past else history).table
+    for name in rows.select(pl.col(pl.String)).columns:
+        if name.endswith("run_id") or name == "rerun_of":
+            rows = rows.with_columns(typable(rows, name, table, _LONGEST_ID if short else None))
+        elif name == "cause_id" and short and rows[name].count():
+            known = history._faults()[name].drop_nulls().unique()
+            known = known.filter(known.str.head(_SHORT_ID).is_unique())
+            rows = rows.with_columns(pl.col(name).replace(known, known.str.head(_SHORT_ID)))
+    return rows

@@ -15,6 +15,7 @@ from dilog.history.views import CLOCK, Views
 from dilog.ingest.spooled import Waiting, with_spooled
 from dilog.ingest.store import Store
 from dilog.model.errors import DilogError
+from dilog.model.schema import maps_never_null
 from dilog.store import journal, spool
 from dilog.store.manifest import Manifest, Part
 from dilog.store.snapshot import RUN_TABLE
@@ -132,7 +133,9 @@ class Resident:
         history, listed = self._store.loaded_history(stored), stored.manifest.parts["runs"]
         if listed and stored.manifest.run_table == RUN_TABLE:
             new = [part for part in listed if part not in self._parts]
-            read = pl.collect_all(stored.scan("runs", [part]) for part in new)
+            # Filled here, the maps need no copy in each view.
+            scans = (stored.scan("runs", [part]).with_columns(maps_never_null) for part in new)
+            read = pl.collect_all(scans)
             known = self._parts | dict(zip(new, read, strict=True))
             self._parts = {part: known[part] for part in listed}
             history.tables = replace(history.tables, runs=pl.concat(self._parts.values()).lazy())

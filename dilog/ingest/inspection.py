@@ -38,8 +38,7 @@ def runs_of(history: History, file: str) -> pl.LazyFrame:
 
 def oldest(runs: pl.LazyFrame, count: int) -> pl.DataFrame:
     """The first of these runs, the oldest first."""
-    some = runs.tail(count).collect()
-    return some[pl.int_range(some.height, eager=True).reverse()]  # `reverse` fails on empty maps
+    return runs.tail(count).collect().reverse()
 
 
 def columns(roles: str, runs: pl.LazyFrame, timezone: str) -> pl.DataFrame:
@@ -47,7 +46,7 @@ def columns(roles: str, runs: pl.LazyFrame, timezone: str) -> pl.DataFrame:
     early = oldest(runs, 1000)
     first = early.select(pl.exclude(MAPS).first(ignore_nulls=True))
     examples = readable(first, timezone).row(0, named=True)
-    attributes = dict(ChainMap(*early["attributes"].drop_nulls().head(100)))
+    attributes = dict(ChainMap(*early["attributes"]))
     rows = [
         (
             header,

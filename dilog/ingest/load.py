@@ -68,16 +68,20 @@ class LoadReport:
         return not errors.str.starts_with(unfetched("")).all()
 
     def __str__(self) -> str:
-        words = {"copy": "already stored under another name"}
-        kinds = ("new", "changed", "copy", "failed", "unchanged")
-        files = ", ".join(f"{self.files[k]:,} {words.get(k, k)}" for k in kinds if self.files[k])
-        done = (
-            f"Load {self.load}: {counted(self.records, 'record')}" if self.load else "Nothing new"
-        )
-        retries = (
-            f" {counted(self.failed_attempts, 'failed attempt')}." if self.failed_attempts else ""
-        )
-        return f"{done}. Files: {files or 'none'}.{retries}"
+        read = [counted(self.files[k], f"{k} file") for k in ("new", "changed") if self.files[k]]
+        skipped = self.problems.filter(severity="skipped")["file"].n_unique()
+        others = {
+            "Skipped": skipped,
+            "Already stored under another name": self.files["copy"],
+            "Not loaded": self.files["failed"],
+            "Unchanged": self.files["unchanged"],
+        }
+        done = f"Load {self.load}: read {' and '.join(read) or 'no new file'}."
+        parts = [done if self.load else "Nothing new."]
+        parts += [f"{what}: {counted(count, 'file')}." for what, count in others.items() if count]
+        if self.failed_attempts:
+            parts.append(f"{counted(self.failed_attempts, 'failed attempt')}.")
+        return " ".join(parts)
 
 
 def load(writer: Writer, request: Request, progress: Progress | None) -> LoadReport:

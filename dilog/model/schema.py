@@ -20,6 +20,8 @@ KEY = ("system", "scope", "run_id")
 JOB = ("system", "workspace", "job")
 SERIES = (*JOB, "step", "item")
 MAPS = ("parameters", "outputs", "attributes")
+maps_never_null = pl.col(MAPS).fill_null(pl.lit({}, TEXT_MAP))
+"""For frames that users get: Polars' `reverse` panics on a map column that is all null."""
 
 # What a parent takes as the sum over its children, unless the tool gave a figure for it.
 VOLUMES = (

@@ -34,7 +34,9 @@ def of_file(account: Mapping[str, Any]) -> str:
     records = (
         records if account["used"] == account["records"] else f"{account['used']:,} of {records}"
     )
-    return f"{account['file']}: {records} became {made}{_others(account)}."
+    is_beside = account["used"] and not (account["runs"] or account["steps"])
+    result = "can only add to runs that other files hold" if is_beside else f"became {made}"
+    return f"{account['file']}: {records} {result}{_others(account)}."
 
 
 def _others(account: Mapping[str, Any]) -> str:

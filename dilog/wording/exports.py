@@ -13,6 +13,10 @@ _FORMULA, _NUMBER = r"^(?:\s*[=+@-]|[\t\r])", r"^-\d+(?:\.\d+)?$"
 def exported(frame: pl.DataFrame, kind: str) -> bytes:
     """The whole frame as `csv`, `json` (one array of objects, ISO times) or `parquet`."""
     buffer = io.BytesIO()
+    maps = (pl.col(name) for name, dtype in frame.schema.items() if dtype == pl.Map)
+    frame = frame.with_columns(
+        pl.when(each.map.entries().list.len() > 0).then(each) for each in maps
+    )
     if kind == "parquet":
         frame.write_parquet(buffer)
     elif kind == "json":

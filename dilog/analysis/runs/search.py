@@ -9,6 +9,7 @@ import polars as pl
 
 from dilog.analysis.runs.matching import STEP_WORDS, has_words, with_step_words
 from dilog.analysis.runs.ownership import is_owned
+from dilog.analysis.runs.short_ids import address, is_digest, typable
 from dilog.model.errors import DilogError
 from dilog.model.schema import KEY, happened_at
 
@@ -23,7 +24,7 @@ EXACT = (
     "trigger",
     "failed_step",
 )
-_LONGEST_SEARCH, _MOST_FOUND, _UUID_DIGITS = 1000, 200, 32
+_LONGEST_SEARCH, _MOST_FOUND, _MOST_OFFERED, _LONGEST_OFFERED = 1000, 200, 6, 70
 NO_NAME = "(none)"
 """As a workspace or the like to filter by: the rows that have none."""
 
@@ -109,30 +110,17 @@ def select_runs(runs: pl.LazyFrame, filters: Filters, *, steps: bool = False) ->
 
 
 def newest_first(runs: pl.LazyFrame) -> pl.LazyFrame:
-    """The reverse order. Polars' own `reverse` panics on a map that is all null."""
+    """The reverse order."""
     return runs.with_row_index("_row").sort("_row", descending=True).drop("_row")
 
 
-_scope_name = pl.col("scope").str.strip_chars("/").replace("", None)
-address = pl.format("{}@{}", "run_id", pl.coalesce(_scope_name, "system"))
-"""Names one run where several jobs or tools count to the same id: `7@orders`."""
-
-
-def with_addresses(shown: pl.LazyFrame, runs: pl.LazyFrame) -> pl.LazyFrame:
-    """Put a run's address in `run_id` where the id alone names several of `runs`."""
-    own = pl.col("run_id")
-    may_repeat = (pl.col("scope") != "") | (own.str.len_bytes() < _UUID_DIGITS)
-    repeated = runs.filter(may_repeat).select(own.filter(own.is_duplicated()).unique()).collect()
-    is_repeated = own.is_in(repeated["run_id"].implode())
-    return shown.with_columns(run_id=pl.when(is_repeated).then(address).otherwise(own))
-
-
 def with_id(runs: pl.LazyFrame, run_id: str, *, or_its_start: bool = True) -> pl.DataFrame:
-    """The runs that have this id or address; else the outermost of those whose id starts so."""
+    """The runs that have this id or address; else the outermost with this digest or start."""
     own = pl.col("run_id")
     tests = [own == run_id, pl.col("shared_id") == run_id]
     tests += [address == run_id] if "@" in run_id else []
-    tests += [own.str.to_lowercase().str.starts_with(run_id.lower())] if or_its_start else []
+    if or_its_start:
+        tests += [*is_digest(run_id), own.str.to_lowercase().str.starts_with(run_id.lower())]
     for test in tests if run_id else ():
         found = runs.filter(test).filter(pl.col("depth") == pl.col("depth").min())
         if (rows := found.head(_MOST_FOUND).collect()).height:
@@ -148,9 +136,10 @@ def find_run(runs: pl.LazyFrame, run_id: str, job: Filters | None = None) -> pl.
     if found.height > 1 and job and (of_job := with_id(job.apply(runs), run_id)).height:
         found = of_job
     if found.height > 1:
-        choices = with_addresses(found.lazy(), found.lazy()).head(6).collect()["run_id"]
+        choices = typable(found.head(_MOST_OFFERED), "run_id", runs, _LONGEST_OFFERED)
+        more = ", or more of the id" if found.height > _MOST_OFFERED else ""
         raise DilogError(
-            f"More than one run matches {run_id!r}. Give one of these: {', '.join(choices)}."
+            f"More than one run matches {run_id!r}. Give one of these: {', '.join(choices)}{more}."
         )
     system, scope, run_id, root = found.select(*KEY, "root_run_id").row(0)
     family = runs.filter(system=system, scope=scope, root_run_id=root).collect()

@@ -145,7 +145,7 @@ def test_json_in_a_cell_that_is_too_deep_or_broken_is_left_out_with_a_warning(ce
     [(line, severity, reason)] = problems(history)
     assert (line, severity) == (2, "warning")
     assert "nested too deeply" in reason
-    assert history.runs().sort("run_id")["parameters"].to_list() == [None, {"a": "b"}]
+    assert history.runs().sort("run_id")["parameters"].to_list() == [{}, {"a": "b"}]
 
 
 def test_objects_that_each_have_a_key_of_their_own_are_read():
