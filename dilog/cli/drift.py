@@ -59,7 +59,7 @@ def drift(asked: Query, verdict: tuple[str, ...], why: bool) -> None:
 def _show_verdicts(asked: Query, found: "pl.DataFrame", *, is_chosen: bool) -> None:
     judged = found if is_chosen else found.filter(found["verdict"] != "too_few_runs")
     if judged.height or not found.height:
-        asked.show(judged, _COLUMNS, empty="No jobs match.", keep=["change_pct"])
+        asked.show(judged, _COLUMNS, empty="No jobs match.", keep=["change_pct", "since"])
     if judged.height:
         say()
     if rest := found.height - judged.height:

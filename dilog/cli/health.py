@@ -32,7 +32,7 @@ def timeliness(
     if each or late:
         columns = ["due_at", *_JOB, "outcome", "started_at", "delay_s", "run_id"]
         empty = "No run was late or missed." if late else "No job keeps a schedule."
-        asked.show(history.expected_runs(odd=late), columns, empty=empty)
+        asked.show(history.expected_runs(odd=late), columns, empty=empty, keep=["delay_s"])
     elif tables:
         columns = ["table", "verdict", "last_loaded_at", "age_s", "due_at", "reason", "max_age_s"]
         asked.show(history.freshness(), [*columns, *_JOB], empty="No run names a target table.")
@@ -45,7 +45,12 @@ def timeliness(
     else:
         columns = [*_JOB, "verdict", "schedule", "last_run_at", "next_expected_at", "overdue_s"]
         counts = ["late_starts", "missed_runs", "missed_deadlines"]
-        asked.show(history.timeliness(), [*columns, *counts], empty="No jobs match.")
+        asked.show(
+            history.timeliness(),
+            [*columns, *counts],
+            empty="No jobs match.",
+            keep=["schedule", "overdue_s"],
+        )
     quiet = history.activity().filter("is_quiet")
     if quiet.height:
         silence = duration(min(quiet["silence_s"]))
@@ -69,11 +74,13 @@ def completeness(asked: Query, each: bool, short: bool, missing: bool) -> None:
     elif each or short:
         columns = ["loaded_at", *_SERIES, "verdict", "rows_read", "rows_written", "usual_rows"]
         empty = "No load fell short." if short else no_rows
-        asked.show(history.loads(short=short), [*columns, "detail"], empty=empty)
+        asked.show(
+            history.loads(short=short), [*columns, "detail"], empty=empty, keep=["rows_written"]
+        )
     else:
         columns = [*_SERIES, "verdict", "last_rows", "usual_rows", "loads", "written_rate"]
         shares = ["rejected_rate", "null_rate", "transformed_rate"]
-        asked.show(history.completeness(), [*columns, *shares], empty=no_rows)
+        asked.show(history.completeness(), [*columns, *shares], empty=no_rows, keep=["last_rows"])
         for row in history.missing_items().filter("is_latest").head(10).to_dicts():
             warn(f"{row['job']}, step {row['step']}: {row['detail']}")
 

@@ -12,20 +12,23 @@ from rich.console import Console
 from rich.text import Text
 
 GAP = 2
+_JOINT = re.compile(r"(?<=[-_./\\])(?=\w)")
 _PROSE = (
-    *("error", "error_message", "message", "cause", "detail", "reason", "sentence", "note"),
+    *("error", "message", "cause", "detail", "reason", "sentence", "note"),
     *("caveat", "differences", "job_names", "sources"),
 )
 _STATES = ("status", "last_status", "verdict", "outcome", "severity", "level", "at_risk")
 _NEEDED = ("job", "step", "name", "table", "dataset", "file", "run_id", "finding_id", *_STATES)
-_PLACES = ("system", "environment", "application", "owner", "workspace")
+_PLACES = ("system", "environment", "application", "owner", "workspace", "item")
 _COLOURS = {
     "succeeded": "green",
     **dict.fromkeys(("failed", "still failing", "error", "critical"), "red"),
     **dict.fromkeys(("cancelled", "warn", "warning"), "yellow"),
     "running": "blue",
 }
-_WIDEST, _COMFORTABLE, _NARROWEST, _PROSE_BESIDE, _LONGEST = 100, 24, 12, 50, 500
+_WIDEST, _PROSE_BESIDE, _LONGEST, _LONGEST_ID = 100, 50, 500, 16
+_NARROWEST = (28, 24, 18, 12, 10)
+"""By a column's need: how narrow names may get before it goes instead."""
 
 
 @cache
@@ -37,7 +40,10 @@ def wrapped(text: str, width: int | None) -> list[str]:
     """The lines of a text, broken between words where it can be. None is any width."""
     if width is None or ("\n" not in text and "\t" not in text and cell_len(text) <= width):
         return text.split("\n")
-    return [line.plain.rstrip() for line in Text(text).wrap(_console(), max(width, 2))]
+    # A name that is longer than a line breaks at its joints: to rich, this is a space of no width.
+    text = re.sub(rf"\S{{{width + 1},}}", lambda word: _JOINT.sub("\x1f", word[0]), text)
+    lines = Text(text).wrap(_console(), max(width, 2), tab_size=2)
+    return [line.plain.replace("\x1f", "").rstrip() for line in lines]
 
 
 def pair_lines(pairs: Sequence[tuple[str, str]], room: int | None) -> Iterator[str]:
@@ -65,10 +71,12 @@ class Column:
         return max(map(cell_len, set(self.cells)), default=0)
 
     def width(self, text_width: int) -> int:
-        """Its width when text has this much room. Numbers and times stay whole."""
+        """Its width when text has this much room. Numbers, times and short ids stay whole."""
         title = cell_len(self.title)
         if text_width < _WIDEST:  # headings wrap too
             title = max(map(cell_len, self.title.replace(" id", "_id").split()), default=0)
+        if self.name.endswith("_id"):
+            text_width = max(text_width, _LONGEST_ID)
         return max(title, min(self.widest, text_width) if self.kind is str else self.widest)
 
 
@@ -124,24 +132,17 @@ def laid_out(columns: Sequence[Column], room: int | None, keep: Sequence[str] = 
     if _total(columns, _LONGEST * 2) <= room:
         return Layout(columns, [c.width(_LONGEST * 2) for c in columns], room, is_cut=is_cut)
     distinct = [_to_the_minute(c) for c in columns if not _repeats_the_step(c, columns)]
-    prose = [c for c in distinct[1:] if c.name in _PROSE and c.kind is str]
+    prose = [c for c in distinct[1:] if c.name.endswith(_PROSE) and c.kind is str]
     beside = [c for c in distinct if c not in prose]
     spare = room - _total(beside, _WIDEST) - GAP
     if len(prose) == 1 and spare >= min(prose[0].width(_WIDEST), _PROSE_BESIDE):
         widths = [spare if c in prose else c.width(_WIDEST) for c in distinct]
         return Layout(distinct, widths, room, is_cut=is_cut)
-    left_out = []
-    for need, column in _by_need(beside, keep):
-        if len(beside) > 1 and _total(beside, _COMFORTABLE if need < 2 else _NARROWEST) > room:
-            beside.remove(column)
-            left_out.append(column)
-    for column in left_out[::-1]:  # a wide one may have made room for a narrow one
-        if _total([*beside, column], _COMFORTABLE) <= room:
-            left_out.remove(column)
-    beside = [c for c in distinct if c not in prose and c not in left_out]
+    left_out = _left_out(beside, room, keep)
+    beside = [c for c in beside if c not in left_out]
     text_width = next((w for w in range(_WIDEST, 1, -1) if _total(beside, w) <= room), 1)
     widths = [column.width(text_width) for column in beside]
-    return Layout(beside, widths, room, prose, [c for c in distinct if c in left_out], is_cut)
+    return Layout(beside, widths, room, prose, left_out, is_cut)
 
 
 def _total(columns: Sequence[Column], text_width: int) -> int:
@@ -165,17 +166,20 @@ def _to_the_minute(column: Column) -> Column:
     return replace(column, cells=[re.sub(r"(?<=\d:\d\d):\d\d", "", cell) for cell in column.cells])
 
 
-def _by_need(columns: Sequence[Column], keep: Sequence[str]) -> list[tuple[int, Column]]:
-    """The least useful first. A place is needed only where it tells jobs of one name apart."""
-    cells = {column.name: column.cells for column in columns}
-
-    def tells_apart(column: Column) -> bool:
-        names = cells.get("job") or [""] * len(column.cells)
-        return len({*zip(names, column.cells, strict=True)}) > len({*names})
+def _left_out(columns: Sequence[Column], room: int, keep: Sequence[str]) -> list[Column]:
+    """The columns that must go. A place is needed only where it tells jobs of one name apart."""
+    jobs = next((c.cells for c in columns if c.name == "job"), [""] * len(columns[0].cells))
 
     def need(column: Column) -> int:
-        if column.name in (*_PLACES, "item") and len(cells) > 1:
-            return 2 if tells_apart(column) else 0
-        return 3 if column is columns[0] or column.name in (*_NEEDED, *keep) else 1
+        if column.name in _PLACES:
+            return 3 if len({*zip(jobs, column.cells, strict=True)}) > len({*jobs}) else 0
+        if column is columns[0] or column.name in _NEEDED:
+            return 4
+        return 2 if column.name in keep else 1
 
-    return sorted(((need(column), column) for column in columns[::-1]), key=lambda pair: pair[0])
+    first, *others = sorted(columns, key=need, reverse=True)
+    kept = [first]
+    for column in others:
+        if _total([*kept, column], _NARROWEST[need(column)]) <= room:
+            kept.append(column)
+    return [column for column in columns if column not in kept]

@@ -98,7 +98,7 @@ def print_table(
     click.echo("\n".join(layout.lines()))
     if layout.left_out:
         titles = ", ".join(label(column.name) for column in layout.left_out)
-        warn(f"Left out to fit: {titles}. A wider terminal or a pipe shows all.")
+        warn(f"Not shown at this width: {titles}.")
     return layout.is_cut
 
 
