@@ -69,8 +69,9 @@ def dilog() -> None:
         click.get_current_context().color = False
 
 
-for _module in pkgutil.iter_modules(__path__):
-    for _command in getattr(importlib.import_module(f"{__name__}.{_module.name}"), "COMMANDS", ()):
+# `layout` has no commands, and imports rich.
+for _name in (each.name for each in pkgutil.iter_modules(__path__) if each.name != "layout"):
+    for _command in getattr(importlib.import_module(f"{__name__}.{_name}"), "COMMANDS", ()):
         dilog.add_command(_command)
 
 

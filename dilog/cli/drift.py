@@ -59,7 +59,9 @@ def drift(asked: Query, verdict: tuple[str, ...], why: bool) -> None:
 def _show_verdicts(asked: Query, found: "pl.DataFrame", *, is_chosen: bool) -> None:
     judged = found if is_chosen else found.filter(found["verdict"] != "too_few_runs")
     if judged.height or not found.height:
-        asked.show(judged, _COLUMNS, empty="No jobs match.", keep=["change_pct", "since"])
+        asked.show(
+            judged, _COLUMNS, empty="No jobs match.", keep=["change_pct", "before_s", "after_s"]
+        )
     if judged.height:
         say()
     if rest := found.height - judged.height:

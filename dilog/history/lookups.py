@@ -11,7 +11,7 @@ from dilog.analysis.runs.contents import levels
 from dilog.analysis.runs.matching import is_at_level
 from dilog.analysis.runs.paging import Page
 from dilog.analysis.runs.search import Filters, newest_first
-from dilog.analysis.runs.short_ids import typable
+from dilog.analysis.runs.short_ids import address, typable
 from dilog.analysis.runs.totals import as_jobs, runs_of_job
 from dilog.history.base import HistoryBase
 from dilog.history.failures import FailureQuestions
@@ -126,7 +126,8 @@ def lines_without_run(history: HistoryBase, lines: pl.LazyFrame, run_id: str) ->
 
 def told_apart(runs: pl.DataFrame) -> pl.DataFrame:
     """With an address in `run_id` where several of these runs have one id."""
-    return runs.with_columns(typable(runs, "run_id", runs.lazy()))
+    is_repeated = pl.col("run_id").is_duplicated()
+    return runs.with_columns(run_id=pl.when(is_repeated).then(address).otherwise("run_id"))
 
 
 def with_typable_ids(history: FailureQuestions, rows: pl.DataFrame, *, short: bool) -> pl.DataFrame:

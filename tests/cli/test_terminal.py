@@ -186,7 +186,12 @@ def test_a_load_says_what_it_read_and_what_the_store_holds(log, tmp_path):
 def test_frames_without_any_parameters_can_be_reversed(log):
     cli("load", log)
     for history in (dilog.scan(log), dilog.Store().history()):
-        frames = [history.runs(), history.table, history.search().rows, history.find_runs("0a")]
+        frames = [
+            history.runs(),
+            history.table,
+            history.search().page.rows,
+            history.find_runs("0a"),
+        ]
         for frame in frames:
             rows = frame.lazy().collect()
             assert rows.reverse()["run_id"].to_list() == rows["run_id"].to_list()[::-1]

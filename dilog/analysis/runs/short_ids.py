@@ -24,7 +24,9 @@ def is_digest(text: str) -> list[pl.Expr]:
     return [_digest == int(found[1], len(_DIGITS))] if found else []
 
 
-def typable(rows: pl.DataFrame, column: str, runs: pl.LazyFrame, longest: int | None) -> pl.Series:
+def typable(
+    rows: pl.DataFrame, column: str, runs: pl.LazyFrame, longest: int | None = None
+) -> pl.Series:
     """A column of run ids, each in a form that names no other of `runs`.
 
     That is the id or else its address, if not over `longest`; else the start of a UUID; else a
@@ -35,7 +37,7 @@ def typable(rows: pl.DataFrame, column: str, runs: pl.LazyFrame, longest: int | 
     is_near = _id.is_in(ids.implode())
     if longest and len(starts):
         is_near |= _start.is_in(starts.implode())
-    near = runs.select(*_HINTS, "run_id", "depth").filter(is_near).collect()
+    near = runs.filter(is_near).select(*_HINTS, "run_id", "depth").collect()
     # As in `with_id`, the outermost of several runs is the one meant.
     forms = near.with_columns(
         whole=pl.when(pl.col("depth").rank("max").over(_id) == 1).then(_id).otherwise(address),
