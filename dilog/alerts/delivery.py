@@ -24,7 +24,7 @@ class Message(TypedDict):
     """A notification. `delivered` has the keys of the targets that have it.
 
     At an on-call service it opens its `incidents`, or if it `closes` resolves them. One without a
-    body goes only to those services.
+    body goes only to those services. A JSON webhook also gets its `fields`.
     """
 
     title: str
@@ -33,6 +33,7 @@ class Message(TypedDict):
     delivered: list[str]
     incidents: NotRequired[list[str]]
     closes: NotRequired[bool]
+    fields: NotRequired[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -83,11 +84,19 @@ class Target:
     def _notify(self, message: Message, tone: str) -> bool:
         """Apprise escapes plain text for Markdown and HTML."""
         body = message["body"] or message["title"]
+        for service, given in self._webhooks:
+            service.payload_extras = message.get("fields", {}) | given
         return bool(
             self._apprise.notify(
                 body=body, title=message["title"], notify_type=tone, body_format="text"
             )
         )
+
+    @cached_property
+    def _webhooks(self) -> list[tuple[Any, dict[str, str]]]:
+        """The JSON services, each with the keys that its URL adds."""
+        services = (each for each in self._apprise if each.protocol == "json")
+        return [(service, service.payload_extras) for service in services]
 
     @cached_property
     def _expanded(self) -> str:
@@ -116,20 +125,6 @@ class Target:
         return services
 
 
-def targets_of(urls: list[str]) -> list[Target]:
-    """The targets in the settings, then those in DILOG_ALERT_URLS."""
-    lists = {
-        "[alerts] urls": urls,
-        "DILOG_ALERT_URLS": os.environ.get("DILOG_ALERT_URLS", "").split(),
-    }
-    found = {
-        url: Target(f"target {number} of {where}", url)
-        for where, listed in lists.items()
-        for number, url in enumerate(listed, 1)
-    }
-    return list(found.values())
-
-
 def inert(text: str) -> str:
     """Log text on one line, unable to page a channel."""
     printable = "".join(c if c.isprintable() else " " for c in text)
@@ -147,7 +142,8 @@ def deliver(threads: list[list[Message]], targets: list[Target]) -> tuple[int, l
             problems.append(f"{target.fault}.")
             continue
         for message in (message for thread in threads for message in thread):
-            if not (message["body"] or target.incident_key or target.key in message["delivered"]):
+            is_for_it = message.get("incidents", True) if target.incident_key else message["body"]
+            if not (is_for_it or target.key in message["delivered"]):
                 message["delivered"].append(target.key)
         owed = [[m for m in thread if target.key not in m["delivered"]] for thread in threads]
         owed = [thread for thread in owed if thread]
@@ -181,7 +177,26 @@ def _deliver(threads: list[list[Message]], target: Target) -> int:
 
 def _digest(messages: list[Message]) -> Message:
     """Many as one, so that a bad night does not flood a channel."""
-    lines = [message["body"].split("\n")[0] for message in messages[:_DIGEST_LINES]]
-    body = "\n".join(["`dilog check` lists them all.", *lines])  # first, since the end may be cut
-    title = f"dilog: {counted(len(messages), 'more change')}"
-    return Message(title=title, body=body, type="warning", delivered=[])
+    lines = [message["body"].split("\n")[0] for message in messages]
+    fields = [message.get("fields", {}) for message in messages]
+    findings = [
+        finding
+        for each in fields
+        for finding in ([each["finding"]] if "finding" in each else each.get("findings", []))
+    ]
+    return summary(counted(len(messages), "more change"), lines, "warning", "more", findings)
+
+
+def summary(
+    title: str, lines: list[str], tone: str, event: str, findings: list[dict[str, Any]]
+) -> Message:
+    """A message about many findings. It opens no incident, since nothing could resolve that."""
+    advice = "`dilog check` lists them all."  # first, since the end may be cut
+    return Message(
+        title=f"dilog: {title}",
+        body="\n".join([advice, *lines[:_DIGEST_LINES]]),
+        type=tone,
+        delivered=[],
+        incidents=[],
+        fields={"event": event, "findings": findings},
+    )

@@ -53,7 +53,7 @@ def check(
 ) -> int:
     """Say what needs attention now. Exit 1 if anything does, else 3 if not all could be judged.
 
-    If dilog.toml has [alerts], notify its targets of what is new and what has recovered.
+    If dilog.toml has [alerts], notify each owner's targets of what is new and what has recovered.
     """
     import polars as pl
 
@@ -124,6 +124,7 @@ def _print(findings: "pl.DataFrame", verdict: "Verdict", asked: Query) -> None:
         who = f" by {row['set_aside_by']}" if row["set_aside_by"] else ""
         lines = [
             row["sentence"],
+            *([f"Owner: {row['owner']}"] if row["owner"] else []),
             *(f"Also: {sentence}" for sentence in row["also"][:_ALSO_SHOWN]),
             *([f"And {more:,} more."] if more > 0 else []),
             *([f"Since it was acknowledged, it is {row['returned']}."] if row["returned"] else []),

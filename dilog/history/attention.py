@@ -12,12 +12,14 @@ from dilog.analysis.failures.cancelled import cancelled_spells
 from dilog.analysis.findings import doubts, of_drift, of_loads, of_runs, of_schedules
 from dilog.analysis.findings.finding import COLUMNS, Finding
 from dilog.analysis.findings.folding import folded
+from dilog.analysis.findings.owning import with_owners
 from dilog.analysis.findings.situation import Situation
 from dilog.analysis.findings.thresholds import DOUBTS
 from dilog.analysis.runs.search import Filters
 from dilog.analysis.timeliness.declared import outside_holidays
 from dilog.history.topics import Topics
-from dilog.model.schema import JOB
+from dilog.model.owners import SEPARATOR
+from dilog.model.schema import JOB, SERIES
 from dilog.settings.expectations import thresholds
 
 _REACH = ("system", "workspace", "environment", "application", "job", "step", "item", "run_id")
@@ -80,9 +82,12 @@ def _gather(history: Topics) -> Attention:
 
     found = folded(filter(is_wanted, _symptoms(history, now)), now)
     found += filter(is_wanted, _doubts(history, now))
+    if history._owners().height:
+        found = with_owners(found, history._owners(), _steps_at_fault(history, found), now)
     reach = [
         vars(part)
         | {"finding_id": finding.finding_id, "message": finding.sentence}
+        | {"owner": SEPARATOR.join(filter(None, (part.owner, *part.concerns)))}
         | ({"job": part.anchor} if part.kind == "never seen" else {})
         for finding in found
         for part in finding.whole()
@@ -92,7 +97,22 @@ def _gather(history: Topics) -> Attention:
         jobs,
         {finding.finding_id: finding for finding in found},
         pl.DataFrame([finding.row() for finding in found], COLUMNS),
-        pl.DataFrame(reach, dict.fromkeys(("finding_id", "message", *_REACH), pl.String)),
+        pl.DataFrame(reach, dict.fromkeys(("finding_id", "message", "owner", *_REACH), pl.String)),
+    )
+
+
+def _steps_at_fault(history: Topics, found: list[Finding]) -> pl.DataFrame:
+    """The steps that failed in the runs of failing jobs, then those that this held back."""
+    ids = [part.run_id for each in found for part in each.whole() if part.kind == "failing"]
+    is_within = pl.col("root_run_id").is_in(ids) & pl.col("step").is_not_null()
+    is_held_back = (pl.col("system") == "dbt") | (pl.col("source_status") == "upstream_failed")
+    skipped = history.table.filter(is_within, is_held_back, status="skipped")
+    return pl.concat(
+        [
+            history._faults().filter(is_within, was_retried=False),
+            skipped.select(*SERIES, "root_run_id", "status").collect(),
+        ],
+        how="diagonal",
     )
 
 

@@ -34,6 +34,11 @@ def plain_name(name: str) -> str:
     return re.sub(f"^{_PREFIX}", "", name.strip().lower())
 
 
+def plain_names(owners: str | None) -> set[str]:
+    """Those of each name in a text of owners."""
+    return {plain_name(name) for name in owners.split(SEPARATOR)} if owners else set()
+
+
 def has_owner(owners: pl.Expr, names: Iterable[str]) -> pl.Expr:
     """Whether a text of owners has one of these, in any case. Null where it has nobody."""
     wanted = "|".join(pl.escape_regex(plain_name(name)) for name in names)

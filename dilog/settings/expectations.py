@@ -63,11 +63,11 @@ class Expectations:
     def unmatched(self, subject: str, known: pl.DataFrame) -> pl.DataFrame:
         """The entries for a `job` or `table` that the history does not have: perhaps misspelt."""
         entries = [
-            entry
+            entry | {"owner": SEPARATOR.join(entry.get("owner", [])) or None}
             for entry, rows in self._matches(subject, known)
             if not rows and not entry.get("retired") and not entry.get("irregular")
         ]
-        names = (*JOB[:2], "environment", subject)
+        names = (*JOB[:2], "environment", subject, "owner")
         return pl.DataFrame(entries, dict.fromkeys(names, pl.String)).unique(maintain_order=True)
 
     @property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from typing import Annotated, Any, Self
 
@@ -83,11 +84,21 @@ def _cron(text: str) -> str:
     return cron
 
 
-def _deadline(value: Any) -> time | int:
+def _interval(value: Any) -> int:
+    return 0 if value is False or value == "never" else _seconds(value)
+
+
+def _time_of_day(value: Any) -> time:
     if isinstance(value, time):
         return value
     if found := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", str(value)):
         return time(int(found[1]), int(found[2]))
+    raise ValueError('it must be a time of day, like "08:00".')
+
+
+def _deadline(value: Any) -> time | int:
+    with suppress(ValueError):
+        return _time_of_day(value)
     try:
         return _seconds(value)
     except DilogError as error:
@@ -221,6 +232,9 @@ class _Alerts(Section):
     dashboard: Annotated[Text, AfterValidator(_address)] | None = None
     severity: Severity | None = None
     recoveries: bool | None = None
+    owners: dict[Text, Texts] | None = None
+    repeat: Annotated[Any, _plainly(_interval)] = None
+    digest: Annotated[Any, PlainValidator(_time_of_day)] = None
 
 
 class _Dashboard(Section):

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import polars as pl
 
 from dilog.analysis.findings.thresholds import DOUBTS, KINDS, SEVERITIES
+from dilog.model.owners import SEPARATOR
 from dilog.model.schema import TIME, Schema
 
 Row = Mapping[str, Any]
@@ -22,7 +23,8 @@ COLUMNS: Schema = {
     "is_over": pl.Boolean(),
     **dict.fromkeys(("run_id", "cause_id", "burst_id", "page"), pl.String()),
     **dict.fromkeys(("jobs", "also", "covers"), pl.List(pl.String)),
-    **dict.fromkeys(("environment", "application"), pl.String()),
+    **dict.fromkeys(("environment", "application", "owner"), pl.String()),
+    "owners": pl.List(pl.String),
 }
 
 # A finding keeps its id when it turns from one of these kinds into another.
@@ -58,6 +60,10 @@ class Finding:
     job: str | None = None
     step: str | None = None
     item: str | None = None
+    owner: str | None = None
+    concerns: tuple[str | None, ...] = ()
+    """Who hears of it besides the owner. None stands for whoever looks after the unowned."""
+
     called_by: str | None = None
     needs: str | None = None
     anchor: str | None = None
@@ -118,11 +124,15 @@ class Finding:
     def row(self) -> dict[str, Any]:
         """The values of COLUMNS."""
         whole = self.whole()
+        texts = {text for each in whole for text in (each.owner, *each.concerns) if text}
+        owners = sorted({name for text in texts for name in text.split(SEPARATOR)})
         return vars(self) | {
             "finding_id": self.finding_id,
             "offers": next((each.offers for each in whole if each.offers), None),
             "episode": self.episode or self.since,
             "page": _PAGES[self.kind],
+            "owner": self.owner if self.job else SEPARATOR.join(owners) or None,
+            "owners": owners,
             "jobs": sorted({each.job for each in whole if each.job}),
             "also": [each.sentence for each in whole[1:] if each.sentence],
             "covers": sorted({each.finding_id for each in whole}),

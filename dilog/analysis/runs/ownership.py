@@ -88,7 +88,7 @@ def present_owners(runs: pl.LazyFrame) -> pl.DataFrame:
 def owner_now(present: pl.DataFrame, columns: Sequence[str], *, anybody: bool = False) -> pl.Expr:
     """For the rows of any result about jobs, steps or items, their present owners.
 
-    A whole job that has none has those of its steps; with `anybody`, it always has those too.
+    With `anybody`, a whole job also has those of its steps.
     """
     job = [name for name in JOB if name in columns]
     step = [pl.col(name) for name in ("step", "failed_step") if name in columns]
@@ -105,9 +105,8 @@ def owner_now(present: pl.DataFrame, columns: Sequence[str], *, anybody: bool = 
         for by in (("step", "item"), ("step",), ("item",))
         if parts.keys() >= set(by)
     ]
-    own = present.filter(_step.is_null(), pl.col("item").is_null(), _owner.is_not_null())
-    levels += [] if anybody or not job else [looked_up(own, *job)]
-    return pl.coalesce(*levels, looked_up(present, *job)).replace("", None)
+    whole = looked_up(present if anybody else present.filter(_step.is_null()), *job)
+    return pl.coalesce(*levels, whole).replace("", None)
 
 
 def is_owned(names: Sequence[str], present: pl.DataFrame | None, columns: Sequence[str]) -> pl.Expr:
