@@ -6,7 +6,7 @@ from dilog import ui
 from dilog.history import Filters
 from dilog.wording.words import counted
 
-COLUMNS = ["job", "system", "workspace", "last_status", "last_run_at", "runs", "failed"]
+COLUMNS = ["job", "system", "workspace", "owner", "last_status", "last_run_at", "runs", "failed"]
 
 ui.title("Jobs")
 words = ui.search_box("Part of a job's name")

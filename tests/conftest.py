@@ -5,6 +5,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.webhook import receiver
+
 for name in [
     name for name in os.environ if name.startswith(("AWS_", "DILOG_", "AZURE_", "OCI", "GOOGLE_"))
 ]:
@@ -38,3 +40,10 @@ settings.load_profile("seeded")
 def _in_an_empty_folder(tmp_path, monkeypatch):
     """No test sees the dilog.toml or the store of the folder that pytest was started in."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def hook(monkeypatch):
+    monkeypatch.setattr("apprise.plugins.custom_json.NotifyJSON.request_rate_per_sec", 0)
+    with receiver() as server:
+        yield server

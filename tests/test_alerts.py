@@ -5,9 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from threading import Thread
 
 import pytest
 from apprise.plugins import pagerduty
@@ -25,34 +23,10 @@ FAILING = [*HEALTHY[:-1], failed(HEALTHY[-1])]
 FIXED = [*FAILING, run("job", NOW - HOUR)]
 
 
-class Receiver(BaseHTTPRequestHandler):
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        is_up = self.path not in self.server.down
-        if is_up:
-            self.server.received.append(body | {"path": self.path})
-        self.send_response(200 if is_up else 503)
-        self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-@pytest.fixture
-def hook(monkeypatch):
-    monkeypatch.setattr(NotifyJSON, "request_rate_per_sec", 0)
-    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.received, server.down = [], set()
-        server.url = f"json://127.0.0.1:{server.server_port}"
-        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield server
-        server.shutdown()
-
-
 def news(hook, history, paths=("/s3cret",), **settings):
     """The titles that one check sends."""
     before = len(hook.received)
-    urls = [hook.url + path for path in paths]
+    urls, settings = [hook.url + path for path in paths], {"repeat": "never", **settings}
     hook.sent = Alerts(Settings({"alerts": {"urls": urls, **settings}})).send(history)
     return [message["title"].removeprefix("dilog: ") for message in hook.received[before:]]
 
@@ -325,6 +299,7 @@ def pager(hook, monkeypatch):
 
     def events(history, **settings):
         before = len(hook.received)
+        settings = {"repeat": "never", **settings}
         alerts = Alerts(Settings({"alerts": {"urls": ["pagerduty://dummy@dummy"], **settings}}))
         assert alerts.send(history).problems == []
         return [(event["event_action"], event["dedup_key"]) for event in hook.received[before:]]

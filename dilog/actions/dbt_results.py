@@ -16,6 +16,7 @@ _ARTIFACTS = ("run_results.json", "sources.json", "manifest.json")
 _SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "groups")
 _READ = (
     *("name", "label", "type", "url", "relation_name", "group", "tags", "owner", "materialized"),
+    "attached_node",
     *("meta", "source_meta", "config", "depends_on", "nodes"),
 )
 _BEGINS = re.compile(

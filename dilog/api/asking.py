@@ -36,6 +36,7 @@ def meant_by(asked: Search) -> Asked:
         since=dates.start,
         until=dates.end,
         job=(query.workflow_id,) if query.workflow_id else (),
+        owner=(query.owner,) if query.owner else (),
         search=(query.text or "").replace("*", " ").strip() or None,
         min_duration_s=lengths.min,
         max_duration_s=lengths.max,

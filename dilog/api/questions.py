@@ -9,10 +9,10 @@ from fastapi import APIRouter, Body, Depends, Query, Request
 from dilog.api import documents, shapes
 from dilog.api.asking import FACETS, SORTS, meant_by, place_of
 from dilog.api.documents import Document
-from dilog.api.shapes import Paging, Place, Search
+from dilog.api.shapes import Paging, Place, Scope, Search
 from dilog.history import Page, page_of
 from dilog.history.executions import Executions, NoMatchError
-from dilog.history.verdict import UnknownNameError
+from dilog.model.errors import UnknownNameError
 
 router = APIRouter(tags=["questions"])
 _SAMPLE = {
@@ -40,10 +40,12 @@ def answers(shape: type[shapes.Shape]) -> dict[str, Any]:
 
 
 @router.get("/check", **answers(shapes.Verdict))
-def check(executions: Current, place: Annotated[Place, Query()]) -> Document:
+def check(executions: Current, place: Annotated[Scope, Query()]) -> Document:
     """Whether all is well by the clock: trouble, fine, or cannot tell, and why."""
+    filters = replace(place_of(place), owner=(place.owner,) if place.owner else ())
+    history = executions.history.with_filters(executions.known(filters))
     try:
-        verdict = executions.history.with_filters(place_of(place)).verdict()
+        verdict = history.verdict()
     except UnknownNameError as error:
         raise NoMatchError("workspace" if place.workspace else "system", str(error)) from error
     frames = ("findings", "doubts", "acknowledged")

@@ -76,6 +76,7 @@ class Query(Shape):
 
     text: Annotated[str, Field(max_length=200)] | None = None
     workflow_id: Id | None = None
+    owner: Text | None = None
     user_id: Id | None = None
     organisation_id: Id | None = None
     input_asset_ids: Ids | None = None
@@ -124,6 +125,12 @@ class Place(Shape):
 
     system: Text | None = None
     workspace: Text | None = None
+
+
+class Scope(Place):
+    """What to check; by default everything."""
+
+    owner: Text | None = None
 
 
 class Execution(Shape):

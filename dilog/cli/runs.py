@@ -100,7 +100,7 @@ def jobs(asked: Query) -> None:
     found = asked.history.jobs()
     asked.show(
         found,
-        [*columns, "last_status", "last_run_at", "called_by"],
+        [*columns, "last_status", "last_run_at", "called_by", "owner"],
         empty=_NO_RUNS,
         keep=["runs", "failed"],
     )

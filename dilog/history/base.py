@@ -16,9 +16,10 @@ from dilog.analysis.runs.ownership import present_owners, with_declared_owners
 from dilog.analysis.runs.repairs import with_repairs
 from dilog.analysis.runs.search import EXACT, Filters, find_run
 from dilog.history.decisions import Decisions, in_force
-from dilog.model.errors import DilogError
+from dilog.model.errors import DilogError, UnknownNameError, no_such
 from dilog.model.items import with_items
 from dilog.model.moments import Moment, moment, seconds
+from dilog.model.owners import each_owner, plain_name, plain_names
 from dilog.model.schema import ACCOUNTS, FILES, LINES, PROBLEMS, RUNS, maps_never_null
 from dilog.model.shared_ids import lines_renamed
 from dilog.model.status import Status
@@ -139,7 +140,9 @@ class HistoryBase:
                 changes[name] = seconds(length) if isinstance(length, str) else length
         if search is not None:
             changes["search"] = search
-        return self.with_filters(replace(self.filters, **changes))
+        view = self.with_filters(replace(self.filters, **changes))
+        view._require_known_owners()
+        return view
 
     def with_filters(self, filters: Filters) -> Self:
         """A view with exactly these filters; `Filters()` for none."""
@@ -223,6 +226,26 @@ class HistoryBase:
     def _owners(self) -> pl.DataFrame:
         """The present `owner` of each series, whatever the filters."""
         return self._once("owners", lambda: present_owners(self.table))
+
+    def _owner_names(self) -> list[str]:
+        """Everybody whom the settings or the logs have ever named, each in one spelling."""
+
+        def find() -> list[str]:
+            logged = self.tables.runs.select(each_owner(pl.col("owner").unique())).collect()
+            entries = self.settings.checked.get("expect", [])
+            names = [*sorted(logged["owner"]), *(n for e in entries for n in e.get("owner", []))]
+            return sorted({plain_name(name): name for name in names}.values(), key=plain_name)
+
+        return self._once("owner names", find)
+
+    def _require_known_owners(self) -> None:
+        """A misspelt owner would have no failures."""
+        for name in self.filters.owner:
+            known = self._owner_names()
+            if not name or not plain_names(name) <= {
+                n for each in known for n in plain_names(each)
+            }:
+                raise UnknownNameError(no_such("owner", name, known))
 
     def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Compute a result that does not depend on the filters, once for all views."""

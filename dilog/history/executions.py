@@ -12,7 +12,7 @@ from dilog.analysis.runs.paging import Page
 from dilog.analysis.runs.search import EXACT, Filters, find_run, select_lines, select_runs, with_id
 from dilog.analysis.runs.totals import as_jobs
 from dilog.history import History, lookups
-from dilog.model.errors import DilogError
+from dilog.model.errors import DilogError, UnknownNameError
 from dilog.model.schema import JOB, KEY, MAPS
 from dilog.model.status import is_failed, is_succeeded
 
@@ -23,7 +23,7 @@ _OF_STEPS = (
 )
 _INDEXED = (
     *("run_id", "shared_id", "scope", "root_run_id", "job", "name", "step", "depth", "is_job"),
-    *(*EXACT, "run_name", "error_code", "error_message", "source", "target"),
+    *(*EXACT, "owner", "run_name", "error_code", "error_message", "source", "target"),
     *("started_at", "ended_at", "last_seen_at", "duration_s", "is_debug"),
 )
 
@@ -79,9 +79,16 @@ class Executions:
 
     def search(self, asked: Asked, **how: Any) -> facets.Found:
         """As `History.search`, which has the options."""
-        found = facets.search(self._owned(asked), asked.filters, steps=False, **how)
+        found = facets.search(self._owned(asked), self.known(asked.filters), steps=False, **how)
         rows = self._rows_at(found.page.rows["place"])
         return replace(found, page=replace(found.page, rows=rows))
+
+    def known(self, filters: Filters) -> Filters:
+        """The filters as this history applies them. An owner that it lacks is an error."""
+        try:
+            return self.history.with_filters(filters).filter().filters
+        except UnknownNameError as error:
+            raise NoMatchError("owner", str(error)) from error
 
     def leaf_steps(self, runs: pl.DataFrame) -> pl.DataFrame:
         """The names and volumes of the leaf steps in the families of these runs."""
@@ -106,7 +113,7 @@ class Executions:
     def failures(self, asked: Asked) -> pl.DataFrame:
         """Each failure in the matching executions, newest first."""
         matches = self._matches(asked).select("system", "workspace", "root_run_id")
-        return _among(self.history.failures(each=True), matches)
+        return _among(self.history.filter(owner=asked.filters.owner).failures(each=True), matches)
 
     def timeliness(self, asked: Asked) -> pl.DataFrame:
         """A row per matching workflow, judged by the clock."""
@@ -117,7 +124,7 @@ class Executions:
 
     def completeness(self, asked: Asked) -> pl.DataFrame:
         """A row per asset that the matching workflows load."""
-        filters = replace(asked.dates, job=asked.filters.job)
+        filters = replace(asked.dates, job=asked.filters.job, owner=asked.filters.owner)
         callers = self._matches(asked, any_date=True).select(JOB)
         return _among(self.history.with_filters(filters).completeness(), callers)
 
@@ -173,7 +180,7 @@ class Executions:
 
     def _matches(self, asked: Asked, *, any_date: bool = False) -> pl.LazyFrame:
         """Workflows are chosen at `any_date`, since one that has stopped has no recent run."""
-        filters = asked.filters
+        filters = self.known(asked.filters)
         filters = replace(filters, since=None, until=None) if any_date else filters
         return select_runs(self._owned(asked), filters)
 

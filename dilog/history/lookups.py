@@ -1,5 +1,6 @@
 """What the fronts look up in a history to lay out a page. None of it is a public question."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -9,13 +10,14 @@ import polars as pl
 from dilog.analysis.runs import recent_lines, search, timeline, totals
 from dilog.analysis.runs.contents import levels
 from dilog.analysis.runs.matching import is_at_level
+from dilog.analysis.runs.ownership import owner_of_job
 from dilog.analysis.runs.paging import Page
 from dilog.analysis.runs.search import Filters, newest_first
 from dilog.analysis.runs.short_ids import address, typable
 from dilog.analysis.runs.totals import as_jobs, runs_of_job
 from dilog.history.base import HistoryBase
 from dilog.history.failures import FailureQuestions
-from dilog.model.schema import happened_at
+from dilog.model.schema import JOB, happened_at
 from dilog.wording.display import workspace_text
 
 _SHORT_ID, _LONGEST_ID = 8, 16
@@ -44,12 +46,21 @@ def names(history: HistoryBase, column: str) -> dict[str, str]:
     """Every value of `job`, `system`, `workspace` or the like, with its label, in order."""
 
     def find() -> dict[str, str]:
+        if column == "owner":
+            return {name: name for name in history._owner_names()}
         value = pl.col(column)
         values = as_jobs(history.table).select(value.drop_nulls().unique())
         labelled = values.select(value, label=workspace_text(value))
         return dict(labelled.sort(pl.col("label").str.to_lowercase()).collect().iter_rows())
 
     return history._once(("names", column), find)
+
+
+def owner(history: HistoryBase, job: Mapping[str, str | None]) -> str | None:
+    """The present owners of the job with this `system`, `workspace` and name."""
+    row = pl.DataFrame([job], dict.fromkeys(JOB, pl.String))
+    found: str | None = row.select(owner_of_job(history._owners())).item()
+    return found
 
 
 def newest_logs(

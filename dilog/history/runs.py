@@ -6,6 +6,7 @@ import polars as pl
 
 from dilog.analysis.runs import totals
 from dilog.analysis.runs.matching import is_at_level
+from dilog.analysis.runs.ownership import owner_of_job
 from dilog.analysis.runs.search import newest_first, select_lines, select_runs
 from dilog.history.base import HistoryBase
 from dilog.model.family import BROKEN_LINK
@@ -56,8 +57,9 @@ class RunQuestions(HistoryBase):
         return found if lazy else found.collect()
 
     def jobs(self) -> pl.DataFrame:
-        """A row per job, including pipelines that another one calls."""
-        return totals.jobs(self.filters.apply(totals.as_jobs(self.table), happened_at)).collect()
+        """A row per job, including pipelines that another one calls, with its present `owner`."""
+        jobs = totals.jobs(self.filters.apply(totals.as_jobs(self.table), happened_at))
+        return jobs.with_columns(owner=owner_of_job(self._owners())).collect()
 
     def summary(self) -> pl.DataFrame:
         """One row of totals over the top-level runs."""

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from difflib import get_close_matches
 from typing import Literal, Self
 
 import polars as pl
@@ -19,7 +18,7 @@ from dilog.history.acks import Acks, end_of, whole_id
 from dilog.history.attention import attention
 from dilog.history.decisions import Decisions
 from dilog.history.topics import Topics
-from dilog.model.errors import DilogError
+from dilog.model.errors import DilogError, UnknownNameError, no_such
 from dilog.model.moments import Moment
 from dilog.model.schema import JOB, PROBLEMS
 from dilog.model.secrets import masked_text
@@ -31,10 +30,6 @@ _NAMED = ("system", "workspace", "environment", "application", "job")
 _ACK = ("set_aside_until", "note", "set_aside_by")
 _is_aside = pl.col("set_aside_until").is_not_null()
 _is_doubt = pl.col("kind").is_in(DOUBTS)
-
-
-class UnknownNameError(DilogError):
-    """A filter names a job, workspace or the like that the history does not have."""
 
 
 @dataclass(frozen=True)
@@ -178,12 +173,13 @@ class VerdictQuestions(Topics):
 
     def _covered(self) -> pl.DataFrame:
         """The watched jobs that the filters name; failing that, those with such a step."""
-        named = Filters(**{name: getattr(self.filters, name) for name in _NAMED})
+        chosen = {name: getattr(self.filters, name) for name in (*_NAMED, "owner", "owners")}
+        named = Filters(**chosen)
         every, watched = attention(self).jobs, attention(self).situation.limits.environments
         if watched:
             every = every.filter(pl.col("environment").is_in(watched))
         jobs = named.apply(every.lazy()).collect()
-        if jobs.is_empty():
+        if jobs.is_empty() and named != Filters(owner=named.owner):
             runs = named.apply(self.table).select(JOB)
             jobs = every.lazy().join(runs, on=JOB, how="semi", nulls_equal=True).collect()
         return jobs
@@ -193,6 +189,7 @@ class VerdictQuestions(Topics):
             wanted = replace(Filters(), **{column: (name,)})  # type: ignore[arg-type]
             return wanted.apply(rows).select("job").head(1).collect().height > 0
 
+        self._require_known_owners()
         for column in _NAMED:
             for name in getattr(self.filters, column):
                 if is_in(attention(self).jobs.lazy(), column, name):
@@ -200,7 +197,7 @@ class VerdictQuestions(Topics):
                 table = (self.at("now") if self._is_past else self).table
                 if not is_in(table, column, name):
                     known = as_jobs(table).select(pl.col(column).drop_nulls().unique()).collect()
-                    raise UnknownNameError(_no_such(column, name, known[column].to_list()))
+                    raise UnknownNameError(no_such(column, name, known[column].to_list()))
 
     def _finding(self, start: str) -> Finding:
         self._heed_decisions()
@@ -217,7 +214,7 @@ class VerdictQuestions(Topics):
             return Finding.of(named[0], "overdue", INFO, "", offers="retire")
         if name and any(key.startswith(name.lower()) for key in attention(self).by_id):
             return self._finding(name)
-        raise DilogError(_no_such("job or finding", name, jobs["job"].to_list()))
+        raise DilogError(no_such("job or finding", name, jobs["job"].to_list()))
 
     def _decide(
         self, offer: str, findings: Sequence[Finding], note: str, by: str | None
@@ -238,10 +235,3 @@ def _headline(state: State, severities: pl.Series, doubts: int, acknowledged: in
     calm = "Nothing urgent" if notes else "Nothing new" if aside else "Nothing needs attention"
     unsure = "Cannot tell whether all is well" if doubts else "There are no runs to judge"
     return "; ".join([calm if state == "fine" else unsure, *aside, *notes]) + "."
-
-
-def _no_such(what: str, name: str, known: list[str]) -> str:
-    by_lower = {each.lower(): each for each in known}
-    nearest = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.3)
-    hint = f" The nearest is {by_lower[nearest[0]]!r}." if nearest else ""
-    return f"There is no {what} named {name!r}.{hint}"

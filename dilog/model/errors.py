@@ -1,6 +1,7 @@
 """The one exception that fronts turn into a plain message."""
 
 import importlib
+from difflib import get_close_matches
 from types import ModuleType
 
 
@@ -15,6 +16,18 @@ class DilogError(Exception):
 
 class NothingThereError(DilogError):
     """A source does not exist, or not yet."""
+
+
+class UnknownNameError(DilogError):
+    """A filter names a job, owner or the like that the history does not have."""
+
+
+def no_such(what: str, name: str, known: list[str]) -> str:
+    """That there is none of this name, and which is nearest."""
+    by_lower = {each.lower(): each for each in known}
+    nearest = get_close_matches(name.lower(), by_lower, n=1, cutoff=0.3)
+    hint = f" The nearest is {by_lower[nearest[0]]!r}." if nearest else ""
+    return f"There is no {what} named {name!r}.{hint}"
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -7,8 +7,9 @@ import polars as pl
 
 SEPARATOR = ", "
 
-# "airflow" is what Airflow says where nobody was named.
-_NOBODY = ("", "airflow", "none", "null", "nan", "n/a", "-")
+# Airflow says "airflow" where nobody was named, and masks that word where it is a password too.
+# "sa" is the login that SQL Server's jobs belong to.
+_NOBODY = ("", "airflow", "***", "sa", "none", "null", "nan", "n/a", "-")
 # OpenLineage writes `team:finance`, and dbt projects often `@ana`.
 _PREFIX = r"(?:(?:user|team|group):|@)"
 

@@ -34,6 +34,8 @@ _RUN_FACETS = {
     **airflow.FACETS,
 }
 _JOB_TYPE = pl.Struct(texts("integration", "jobType", "processingType"))
+_OWNERSHIP = pl.Struct({"owners": pl.List(pl.Struct(texts("name")))})
+_JOB_FACETS = pl.Struct({"jobType": _JOB_TYPE, "ownership": _OWNERSHIP})
 _STATISTICS = pl.Struct(texts("rowCount", "size"))
 _INPUT_FACETS = pl.Struct(
     {
@@ -95,6 +97,7 @@ _parent_id = filled(pl.col("parent").struct["run"].struct["runId"].str.to_lowerc
 def _runs(events: pl.LazyFrame) -> pl.LazyFrame:
     job, time = pl.col("job").struct, pl.col("observed_at")
     job_type = job["facets"].struct["jobType"].struct
+    owners = job["facets"].struct["ownership"].struct["owners"].list.eval(_each.struct["name"])
     task, dag_run = airflow.task, airflow.dag_run
     error = pl.coalesce("errorMessage", "spark.exception").struct
     started = pl.when(pl.col("source_status") == "START").then(time)
@@ -123,6 +126,7 @@ def _runs(events: pl.LazyFrame) -> pl.LazyFrame:
         place=airflow.place,
         parameters=dag_run["conf"],
         runtime=runtime,
+        owner=pl.coalesce(filled(owners.list.sort().list.join(", ")), airflow.task_owner),
         # Spark renames a query as it plans it, and reports a start and an end for each of its jobs.
         never_reused=pl.when(runtime == "spark").then(True),
         error_message=pl.coalesce(filled(error["message"]), filled(error["stackTrace"])),
@@ -196,14 +200,12 @@ FORMAT = Format(
     name="openlineage",
     title="OpenLineage events",
     system="openlineage",
-    version=4,
+    version=5,
     recognises=_recognises,
     fields={
         **texts("eventType", "eventTime", "producer"),
         "run": pl.Struct({**texts("runId"), "facets": pl.Struct(_RUN_FACETS)}),
-        "job": pl.Struct(
-            {**texts("namespace", "name"), "facets": pl.Struct({"jobType": _JOB_TYPE})}
-        ),
+        "job": pl.Struct({**texts("namespace", "name"), "facets": _JOB_FACETS}),
         "inputs": _datasets("inputFacets", _INPUT_FACETS),
         "outputs": _datasets("outputFacets", _OUTPUT_FACETS),
     },

@@ -26,7 +26,7 @@ _PERIODS = {
     ALL_TIME: "All time",
 }
 _DATES = "dates"
-_NAMES = ("system", "environment", "workspace", "job")
+_NAMES = ("system", "environment", "workspace", "owner", "job")
 _FEW_RUNS = 1000
 _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
@@ -45,7 +45,7 @@ def history(*, filtered: bool = True) -> History:
         workspace=tuple(params("workspace")),
         job=tuple(params("job")),
     )
-    return whole.with_filters(chosen)
+    return whole.with_filters(chosen).filter(owner=params("owner"))
 
 
 def typed_time(text: str, *, end: bool = False) -> datetime:
@@ -117,7 +117,8 @@ def bar(names: tuple[str, ...] = CARRIED) -> None:
         if "since" in names:
             _choose_period(whole.now)
         for name in (name for name in _NAMES if name in names):
-            if len(options := lookups.names(whole, name)) > 1 or params(name):
+            # Even one owner has less than everything, where some jobs have none.
+            if len(options := lookups.names(whole, name)) > (name != "owner") or params(name):
                 multiselect(label(name), name, options)
         default = whole.settings.display_timezone
         select("Time zone", "tz", [default, *_zones()], default, width=150)

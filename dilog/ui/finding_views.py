@@ -8,7 +8,7 @@ import streamlit as st
 
 from dilog import ui
 from dilog.history import DOUBTS, History, Verdict, page_of
-from dilog.history.verdict import UnknownNameError
+from dilog.model.errors import UnknownNameError
 from dilog.ui import decision_views, visitor
 from dilog.ui.links import Row, carried
 from dilog.ui.text import Part, Tone, tag
@@ -95,6 +95,8 @@ def _list(history: History, findings: pl.DataFrame, *, with_details: bool) -> No
 def _finding(row: Row, with_details: bool) -> list[Part]:
     sign, tone = _SEVERITIES["doubt" if row["kind"] in DOUBTS else row["severity"]]
     remarks = [*row["also"][:_FINDINGS_SHOWN]] if with_details else []
+    if row["owner"]:
+        remarks.insert(0, f"Owner: {row['owner']}")
     if row["returned"]:
         remarks.append(f"Since it was acknowledged, it is {row['returned']}.")
     if row["set_aside_until"]:

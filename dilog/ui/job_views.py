@@ -54,6 +54,8 @@ def heading(
     st.set_page_config(page_title=f"{name} · dilog")
     ui.title(name)
     parts: list[Part] = [" · ".join(filter(None, where))]
+    if owner := lookups.owner(history, job):
+        parts.append(f" · owned by {owner}")
     for caller in runs["called_by"].drop_nulls().unique().sort().head(3):
         parts += [" · called by ", ui.link(caller, ui.job_url({**job, "job": caller}))]
     for section in ("drift", "schedule", "runs") if runs.height else ():
@@ -61,7 +63,10 @@ def heading(
     has_namesakes = history.find_jobs(name).filter(system=system).height > 1
     only = {**job, "workspace": workspace or (NO_NAME if has_namesakes else None)}
     for page in ("timeline", "logs"):
-        parts += [" · ", ui.link(page.capitalize(), ui.url(page, **only, environment=None))]
+        parts += [
+            " · ",
+            ui.link(page.capitalize(), ui.url(page, **only, environment=None, owner=None)),
+        ]
     ui.note(*parts)
 
 

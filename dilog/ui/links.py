@@ -8,7 +8,7 @@ from urllib.parse import quote_plus
 
 import streamlit as st
 
-CARRIED = ("since", "until", "system", "workspace", "environment", "job", "tz", "now")
+CARRIED = ("since", "until", "system", "workspace", "environment", "owner", "job", "tz", "now")
 """The parameters of the filter bar, which every link keeps."""
 
 Row = Mapping[str, Any]

@@ -88,6 +88,8 @@ def heading(history: History, run: pl.DataFrame) -> None:
     st.set_page_config(page_title=f"Run of {row['job']} · dilog")
     ui.title(ui.link(row["job"], ui.job_url(row)), " ", ui.status(text["status"]))
     parts: list[Part] = [" · ".join(filter(None, (text["system"], text["workspace"])))]
+    if row["owner"]:
+        parts.append(f" · owned by {row['owner']}")
     if row["called_by"]:
         parts += [" · called by ", ui.link(row["called_by"], ui.run_url(row, "root_run_id"))]
     for name, near in lookups.neighbours(history, run).items():

@@ -109,6 +109,11 @@ def owner_now(present: pl.DataFrame, columns: Sequence[str], *, anybody: bool = 
     return pl.coalesce(*levels, whole).replace("", None)
 
 
+def owner_of_job(present: pl.DataFrame) -> pl.Expr:
+    """For rows about whole jobs: the job's owners, else those of its steps."""
+    return pl.coalesce(owner_now(present, JOB), owner_now(present, JOB, anybody=True))
+
+
 def is_owned(names: Sequence[str], present: pl.DataFrame | None, columns: Sequence[str]) -> pl.Expr:
     """Whether a row is theirs: by the owner that it names, else by the present one.
 

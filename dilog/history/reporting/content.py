@@ -10,7 +10,8 @@ from dilog.analysis.findings.situation import error_of
 from dilog.analysis.runs.search import Filters
 from dilog.history.attention import analyse
 from dilog.history.reporting.periods import Period
-from dilog.history.verdict import UnknownNameError, VerdictQuestions
+from dilog.history.verdict import VerdictQuestions
+from dilog.model.errors import UnknownNameError
 from dilog.model.moments import zone
 from dilog.model.schema import JOB
 from dilog.report.rendering import Block, Figure, Heading, Table
@@ -78,7 +79,8 @@ def _verdict(period: Period) -> Iterator[Block]:
         yield f"Nothing was checked. {error}"
         return
     yield str(verdict)
-    if lines := [*verdict.doubts["sentence"], *verdict.findings["sentence"]]:
+    whose = pl.concat_str("sentence", pl.format(" Owner: {}.", "owner"), ignore_nulls=True)
+    if lines := pl.concat([verdict.doubts, verdict.findings]).select(whose).to_series().to_list():
         yield from (lines[:_MOST_ROWS], *_more(len(lines), _MOST_ROWS))
 
 
@@ -252,6 +254,6 @@ def _narrowing(filters: Filters) -> str:
     chosen = [
         f"{label(name).lower()} {', '.join(value) if isinstance(value, tuple) else value}"
         for name, value in vars(filters).items()
-        if value and name not in ("since", "until")
+        if value and name not in ("since", "until", "owners")
     ]
     return f"Only {'; '.join(chosen)}." if chosen else ""

@@ -27,13 +27,16 @@ _DAG_AND_RUN = {
 _TASK = pl.Struct(texts("try_number", "map_index", "queued_dttm", "pool", "log_url"))
 FACETS = {
     "airflowDagRun": pl.Struct(_DAG_AND_RUN),
-    "airflow": pl.Struct({**_DAG_AND_RUN, "taskInstance": _TASK}),
+    "airflow": pl.Struct(
+        {**_DAG_AND_RUN, "taskInstance": _TASK, "task": pl.Struct(texts("owner"))}
+    ),
     "airflow_mappedTask": pl.Struct(texts("mapIndex")),
     "airflowState": pl.Struct({"tasksState": TEXT_MAP}),
     "processing_engine": pl.Struct(texts("version")),
 }
 
 task = pl.col("airflow").struct["taskInstance"].struct
+task_owner = pl.col("airflow").struct["task"].struct["owner"]
 dag_run = pl.col("airflowDagRun").struct["dagRun"].struct
 
 _job = pl.col("job").struct

@@ -10,7 +10,7 @@ _META, _TEXTS = pl.Struct(texts("owner")), pl.List(pl.String)
 _OWNER = pl.Struct(texts("name", "email"))
 _NODE = pl.Struct(
     {
-        **texts("name", "label", "type", "url", "relation_name", "group"),
+        **texts("name", "label", "type", "url", "relation_name", "group", "attached_node"),
         "tags": _TEXTS,
         "meta": _META,
         "source_meta": _META,
@@ -85,6 +85,7 @@ def _described(records: pl.LazyFrame) -> pl.LazyFrame:
         .cache()
     )
     edges = _edges(nodes)
+    nodes = _with_owners_of_tests(nodes, edges)
     inputs = (
         edges.join(nodes.select("row", "relation", parent="node"), on=["row", "parent"], how="left")
         .group_by("row", "node")
@@ -110,6 +111,22 @@ def _described(records: pl.LazyFrame) -> pl.LazyFrame:
                 tags=filled(pl.col("tags").list.sort().list.join(", ")),
             )
         )
+    )
+
+
+def _with_owners_of_tests(nodes: pl.LazyFrame, edges: pl.LazyFrame) -> pl.LazyFrame:
+    """A test without an owner has that of the model it is declared on, else of all it reads."""
+    tested = (
+        nodes.filter(_node.str.contains(r"^(?:unit_)?test\."))
+        .select("row", "node", "attached_node")
+        .join(edges, on=["row", "node"])
+        .filter((_parent == pl.col("attached_node")).fill_null(True))
+        .join(nodes.select("row", "owner", parent="node"), on=["row", "parent"])
+        .group_by("row", "node")
+        .agg(of_tested=_listed(pl.col("owner")))
+    )
+    return nodes.join(tested, on=["row", "node"], how="left").with_columns(
+        owner=pl.coalesce("owner", filled(pl.col("of_tested")))
     )
 
 
@@ -144,7 +161,7 @@ FORMAT = Format(
     name="dbt-manifest",
     title="dbt manifests",
     system="dbt",
-    version=1,
+    version=2,
     recognises=common.has_schema("manifest"),
     fields={"metadata": common.METADATA, **dict.fromkeys(_SECTIONS, pl.Map(pl.String, _NODE))},
     read=_read,

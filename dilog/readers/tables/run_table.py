@@ -184,6 +184,9 @@ def read(
     rows = rows if is_own else _with_attributes(rows, columns)
     rows, problems = with_json(rows, dict.fromkeys(MAPS, TEXT_MAP))
     rows = filled_in(rows, COLUMNS)
+    if "other_cells" in columns:  # a column `owner` that a mapping set aside names nobody
+        is_aside = pl.col("other_cells").str.contains('"owner":', literal=True)
+        rows = rows.with_columns(pl.col("owner").fill_null(pl.when(is_aside).then(pl.lit(""))))
     rows, doubts = with_outcomes(rows, columns, words)
     problems += doubts
     if "event_at" in columns:
@@ -323,7 +326,7 @@ FORMAT = Format(
     name="run-table",
     title="A table of runs",
     system=SYSTEM,
-    version=4,
+    version=5,
     columns=COLUMNS,
     recognises=is_run_table,
     read=read,
