@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from dilog import DilogError, Settings, scan
+from dilog import DilogError, Settings, Store, scan
 from dilog.alerts import Alerts
 from tests.fronts import CASES
 from tests.schedules import DAY, HOUR, MINUTE, NOW, failed, run, runs, starts, step, watched
+from tests.service.server import answer, client_of, fault
 from tests.support import ROOT, cli, history_of
 from tests.webhook import receiver
 
@@ -76,18 +77,22 @@ def test_a_dbt_test_belongs_to_its_models_owner():
         "orders": "sales",
         "not_null_orders_email": "sales",
         "revenue": "Finance",
+        "weekly_sales": "Finance",
     }
 
 
 def test_settings_outrank_logs_but_a_step_keeps_its_own_owner():
     top = run("fin_load", LAST, owner="old")
     rows = [top, step(top, "a"), step(top, "b", owner="bo"), step(top, "inner", is_job=True)]
+    rows.append(step(top, "c", owner="bo", target="dw.marts.sales"))
     expect = [{"job": "inner", "owner": "cy"}, {"job": "FIN_*", "owner": ["ana", "al"]}]
+    expect.append({"table": "marts.*", "owner": "di"})
     table = history_of(rows, Settings({"expect": expect})).runs(steps=True)
     assert dict(table.select("name", "owner").rows()) == {
         "fin_load": "ana, al",
         "a": "ana, al",
         "b": "bo",
+        "c": "di",
         "inner": "cy",
     }
 
@@ -102,6 +107,18 @@ def test_the_filter_narrows_every_answer_and_refuses_an_unknown_name():
     assert "Only owner CY." in own.report("markdown")
     with pytest.raises(DilogError, match=r"no owner named 'anna'\. The nearest is 'ana'"):
         whole.filter(owner="anna")
+
+
+def test_the_api_takes_an_owner():
+    Path("t.csv").write_text("run_id,job,status,owner\n1,a,failed,ana\n2,b,failed,bo\n")
+    Store().load("t.csv")
+    with client_of() as client:
+        findings = answer(client.get("/check?owner=bo"))["findings"]
+        assert [finding["owner"] for finding in findings] == ["bo"]
+        assert fault(client.get("/check?owner=nobody"))[:2] == (404, "owner")
+        for question in ("search", "failures"):
+            found = client.post(f"/executions/{question}", json={"query": {"owner": "ana"}})
+            assert len(answer(found)["results"]) == 1
 
 
 def test_the_present_owner_has_the_finding_and_a_former_one_no_all_clear(hook):

@@ -12,7 +12,7 @@ import polars as pl
 
 from dilog.analysis.runs import current_status
 from dilog.analysis.runs.job_patterns import has_wildcard, names_in, resolved
-from dilog.analysis.runs.ownership import present_owners, with_declared_owners
+from dilog.analysis.runs.ownership import present_owners, with_owners_of_jobs, with_owners_of_tables
 from dilog.analysis.runs.repairs import with_repairs
 from dilog.analysis.runs.search import EXACT, Filters, find_run
 from dilog.history.decisions import Decisions, in_force
@@ -218,8 +218,11 @@ class HistoryBase:
             runs = current_status.as_of(runs, self.now)
         runs = current_status.with_workspace_names(runs, self.settings.workspaces)
         runs = current_status.with_standing(current_status.with_distinct_jobs(runs), self.now)
-        if (declared := Expectations(self.settings, self.now)).has_owners:
-            runs = with_declared_owners(runs, declared.owners)
+        declared = Expectations(self.settings, self.now)
+        if declared.has_owners("job"):
+            runs = with_owners_of_jobs(runs, declared.owners)
+        if declared.has_owners("table"):
+            runs = with_owners_of_tables(runs, declared.owners)
         runs = runs.with_columns(maps_never_null)
         return runs.collect().lazy() if self._in_memory else runs
 

@@ -57,7 +57,7 @@ class Expectations:
         ages: list[int | None] = [None] * tables.height
         for entry, rows in self._matches("table", tables):
             for row in rows:
-                ages[row] = entry["max_age"]
+                ages[row] = entry.get("max_age", ages[row])
         return pl.Series("max_age_s", ages, pl.Float64)
 
     def unmatched(self, subject: str, known: pl.DataFrame) -> pl.DataFrame:
@@ -66,6 +66,7 @@ class Expectations:
             entry | {"owner": SEPARATOR.join(entry.get("owner", [])) or None}
             for entry, rows in self._matches(subject, known)
             if not rows and not entry.get("retired") and not entry.get("irregular")
+            if subject == "job" or "max_age" in entry
         ]
         names = (*JOB[:2], "environment", subject, "owner")
         return pl.DataFrame(entries, dict.fromkeys(names, pl.String)).unique(maintain_order=True)
@@ -73,17 +74,16 @@ class Expectations:
     @property
     def has_tables(self) -> bool:
         """Whether any table has a declared age."""
-        return any("table" in entry for entry in self._entries)
+        return any("max_age" in entry for entry in self._entries)
 
-    @property
-    def has_owners(self) -> bool:
-        """Whether any job has a declared owner."""
-        return any("owner" in entry for entry in self._entries)
+    def has_owners(self, subject: str) -> bool:
+        """Whether any `job`, or any `table`, has a declared owner."""
+        return any({subject, "owner"} <= entry.keys() for entry in self._entries)
 
-    def owners(self, jobs: pl.DataFrame) -> pl.Series:
-        """The declared owners of each of `jobs`."""
-        owners: list[str | None] = [None] * jobs.height
-        for entry, rows in self._matches("job", jobs):
+    def owners(self, subject: str, known: pl.DataFrame) -> pl.Series:
+        """The declared owners of each job or table."""
+        owners: list[str | None] = [None] * known.height
+        for entry, rows in self._matches(subject, known):
             for row in rows if "owner" in entry else ():
                 owners[row] = SEPARATOR.join(entry["owner"]) or None
         return pl.Series("owner", owners, pl.String)

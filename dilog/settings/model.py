@@ -199,10 +199,10 @@ class _Expect(Section):
 
     @model_validator(mode="after")
     def _is_about_a_job_or_a_table(self) -> Self:
-        of_tables = {"table", "system", "workspace", "environment", "max_age"}
+        of_tables = {"table", "system", "workspace", "environment", "max_age", "owner"}
         if self.table is None and self.job is None:
             raise ValueError('it needs a job or a table, like job = "load_sales".')
-        if self.table is not None and self.max_age is None:
+        if self.table is not None and self.max_age is None and not self.owner:
             raise ValueError('it needs the table\'s max_age, like max_age = "26h".')
         wrong = self.model_fields_set - of_tables if self.table else {"max_age"}
         if wrong := wrong & self.model_fields_set:

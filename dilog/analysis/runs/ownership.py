@@ -12,9 +12,11 @@ _owner, _step = pl.col("owner"), pl.col("step")
 _PLACE = (*JOB, "environment")
 
 
-def with_declared_owners(
-    runs: pl.LazyFrame, declared: Callable[[pl.DataFrame], pl.Series]
-) -> pl.LazyFrame:
+Declared = Callable[[str, pl.DataFrame], pl.Series]
+"""Gives the owner that the settings name for each `job` or `table`."""
+
+
+def with_owners_of_jobs(runs: pl.LazyFrame, declared: Declared) -> pl.LazyFrame:
     """Put the owners that the settings give to jobs in place of the logged ones.
 
     A step keeps an owner of its own, such as a dbt model's. Of nested jobs, the inner decides.
@@ -24,7 +26,9 @@ def with_declared_owners(
     )
     found = kinds.collect()
     jobs = found.filter("is_job").group_by(*_PLACE, "step", "name").agg(logged="owner")
-    jobs = jobs.with_columns(declared=declared(jobs.with_columns(job=pl.coalesce("name", "job"))))
+    jobs = jobs.with_columns(
+        declared=declared("job", jobs.with_columns(job=pl.coalesce("name", "job")))
+    )
     path = pl.col("step_right")
     is_within = path.is_null() | (_step + "/").str.starts_with(path + "/")
     key = key_of(*JOB, "step", "owner")
@@ -38,6 +42,25 @@ def with_declared_owners(
     if changes.is_empty():
         return runs
     return runs.with_columns(owner=key.replace_strict(*changes, default=_owner))
+
+
+def with_owners_of_tables(runs: pl.LazyFrame, declared: Declared) -> pl.LazyFrame:
+    """Give what writes a table to the table's owner. Its name may lack the database and schema."""
+    place, written = ("system", "workspace", "environment"), pl.coalesce("target", "item")
+    key, table = key_of(*place, written), pl.col("table")
+    endings = (table.str.extract(rf"(?:[^.]+\.){{{dots}}}[^.]+$", 0) for dots in (0, 1))
+    tables = (
+        runs.select(*place, table=written)
+        .unique()
+        .with_columns(key_of(*place, table), table.str.split(", "))
+        .explode("table", empty_as_null=False)
+        .with_columns(table=pl.concat_list(*endings, table))
+        .explode("table", empty_as_null=False)
+        .drop_nulls("table")
+        .collect()
+    )
+    owners = tables.select("key", declared("table", tables)).drop_nulls().unique("key", keep="last")
+    return runs.with_columns(owner=key.replace_strict(*owners, default=_owner))
 
 
 def present_owners(runs: pl.LazyFrame) -> pl.DataFrame:

@@ -84,8 +84,7 @@ def _described(records: pl.LazyFrame) -> pl.LazyFrame:
         )
         .cache()
     )
-    edges = _edges(nodes)
-    nodes = _with_owners_of_tests(nodes, edges)
+    edges, nodes = _edges(nodes), _with_owners_of_tests(nodes)
     inputs = (
         edges.join(nodes.select("row", "relation", parent="node"), on=["row", "parent"], how="left")
         .group_by("row", "node")
@@ -114,12 +113,12 @@ def _described(records: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _with_owners_of_tests(nodes: pl.LazyFrame, edges: pl.LazyFrame) -> pl.LazyFrame:
+def _with_owners_of_tests(nodes: pl.LazyFrame) -> pl.LazyFrame:
     """A test without an owner has that of the model it is declared on, else of all it reads."""
     tested = (
         nodes.filter(_node.str.contains(r"^(?:unit_)?test\."))
-        .select("row", "node", "attached_node")
-        .join(edges, on=["row", "node"])
+        .select("row", "node", "attached_node", parent=pl.col("depends_on").struct["nodes"])
+        .explode("parent", empty_as_null=True)
         .filter((_parent == pl.col("attached_node")).fill_null(True))
         .join(nodes.select("row", "owner", parent="node"), on=["row", "parent"])
         .group_by("row", "node")
