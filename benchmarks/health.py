@@ -10,6 +10,7 @@ from benchmarks import estate
 from benchmarks.failures import time_questions
 from benchmarks.harness import print_table
 from dilog.history import History
+from dilog.settings import Settings
 
 QUESTIONS = ("timeliness", "expected_runs", "freshness", "completeness", "missing_items", "check")
 # The thresholds were tuned on the seeds below 200.
@@ -17,7 +18,21 @@ SEEDS = range(200, 224)
 
 
 def speed() -> None:
-    time_questions({f"{name}()": getattr(History, name) for name in QUESTIONS})
+    questions = {f"{name}()": getattr(History, name) for name in QUESTIONS}
+    time_questions(
+        questions
+        | {
+            "sla(), every job promised": lambda history: promised(history).sla(),
+            "costs(), every run priced": lambda history: promised(history).costs(),
+        }
+    )
+
+
+def promised(history: History) -> History:
+    expect = [{"job": "*", "deadline": "2h", "max_duration": "1h"}]
+    return History(history.tables, Settings({"expect": expect, "prices": {"hour": 1}})).at(
+        history.now
+    )
 
 
 def accuracy() -> None:

@@ -2,11 +2,13 @@
 
 from functools import partial
 
+import polars as pl
 import streamlit as st
 
 from dilog import ui
 from dilog.charts.consumption_charts import concurrency, consumption_over_time, largest
 from dilog.history.consumption import BILLED, GROUPS, fitting_period
+from dilog.ui import cost_views
 from dilog.ui.links import Row
 from dilog.wording.words import counted, label, size
 
@@ -44,9 +46,20 @@ ui.figures(
     ui.Figure("Bytes read", size(read)),
     *(ui.Figure(label(name), f"{totals[name]:,.1f}") for name in billed),
 )
+if "cost" in totals:
+    cost_views.headline(history)
 
-measures = ["hours", "runs", "rows_read", "rows_written", "bytes_read", "bytes_written", *billed]
-known = {name: label(name) for name in measures if totals[name] is not None}
+measures = [
+    "cost",
+    "hours",
+    "runs",
+    "rows_read",
+    "rows_written",
+    "bytes_read",
+    "bytes_written",
+    *billed,
+]
+known = {name: label(name) for name in measures if totals.get(name) is not None}
 days = history.consumption(None, period="day", timezone=zone)["period"].drop_nulls()
 fitting = fitting_period(days[0], days[-1]) if days.len() else "day"
 periods = ["hour", "day", "week", "month"]
@@ -61,20 +74,32 @@ over_time = history.consumption(None, period=period, timezone=zone).tail(MOST_BA
 ui.chart(consumption_over_time(over_time, period, measure, zone), f"{label(measure)} by {period}")
 
 ui.heading(f"By {by}")
-groups = history.consumption(by).sort(
-    measure, descending=True, nulls_last=True, maintain_order=True
-)
+groups = history.costs(by) if measure == "cost" else history.consumption(by)
+groups = groups.sort(measure, descending=True, nulls_last=True, maintain_order=True)
 if groups.height > 1:
     ui.chart(largest(groups, measure), f"{label(measure)} by {by}")
 names = [name for name in reversed(GROUPS[by]) if name != "system" or by == "system"]
+used = ["runs", "hours", "share_rate", "rows_written", "bytes_read", *billed, "cost"]
+shown = cost_views.columns(groups) if measure == "cost" else used
 ui.table(
-    groups,
-    [*names, "runs", "hours", "share_rate", "rows_written", "bytes_read", *billed],
+    groups if by == "job" else groups.with_columns(pl.col(names[0]).fill_null("(none)")),
+    [*names, *shown],
     labels={"share_rate": "Share of time"},
     cells={name: partial(in_hundredths, name) for name in ("hours", *billed)},
     page_size=15,
-    download="consumption",
+    download=f"{'cost' if measure == 'cost' else 'consumption'}-by-{by}",
 )
+if "cost" in known:
+    ui.heading("Cost by month")
+    months = history.costs(None, period="month", timezone=zone).reverse()
+    month = pl.col("period").dt.convert_time_zone(zone).dt.to_string("%Y-%m")
+    ui.table(
+        months.with_columns(month=month),
+        ["month", *cost_views.columns(months)],
+        key="months",
+        page_size=12,
+        download="cost-by-month",
+    )
 
 ui.heading("How many ran at once")
 are_steps = ui.choice("Count", "count", {"runs": "Runs", "steps": "Steps"}) == "steps"

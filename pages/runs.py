@@ -35,7 +35,7 @@ elif (spread := history.step_time()).is_empty():
     ui.note("None of these runs has a duration.")
 else:
     jobs = page_of(spread, None, ui.page_number(), JOBS_DRAWN)
-    ui.note("The box holds half of a job's runs. Its line is the median, the diamond the mean.")
+    ui.note("The box holds half of a job's runs. Its line is the median, the diamond the average.")
     ui.chart(charts.step_time(jobs.rows), "The spread of each job's summed step time")
     ui.pages(jobs)
 ui.downloads(ordered(history.runs(steps=steps, lazy=True), sort), "runs")

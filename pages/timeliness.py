@@ -5,17 +5,18 @@ from dilog.ui import timeliness_views
 
 history = ui.history()
 ui.title("Timeliness")
-jobs = history.timeliness()
+jobs = history.timeliness(ui.timezone())
 if jobs.is_empty():
     ui.empty("No jobs match.")
 timeliness_views.quiet_sources(history)
 timeliness_views.lead(jobs)
+timeliness_views.service_levels(history)
 
 views = {
     "jobs": "Jobs",
     "late": "Late and missed",
     "tables": "Tables",
-    "declared": "Deadlines and limits",
+    "declared": "Breaches",
 }
 match ui.choice("View", "view", views):
     case "jobs":

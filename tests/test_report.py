@@ -3,7 +3,9 @@ from html.parser import HTMLParser
 
 import pytest
 
-from dilog import DilogError
+from dilog import DilogError, charts
+from dilog.history.reporting.figures import grid
+from dilog.history.reporting.periods import Period
 from dilog.report.drawing import drawn
 from dilog.settings import Settings
 from tests.records import adf_pipeline, write
@@ -106,7 +108,7 @@ def test_names_and_messages_stay_text_and_nothing_is_loaded():
         assert not page.tags & {"img", "script", "a", "link", "code", "strong"}
         assert not page.attributes & {"src", "href", "xlink:href"}
     html = hostile.report()
-    assert html.index("Gaps in the data") < html.index("<svg")
+    assert html.index("still failing") < html.index("<svg") < html.index("Top causes")
 
 
 def test_a_period_without_runs_says_what_there_is():
@@ -188,3 +190,34 @@ def test_a_report_says_which_charts_are_missing(monkeypatch):
     page = history({}).report("html")
     assert page.count("could not be drawn") == page.count("<figure>") > 0
     assert "Delivered on time" in page
+
+
+def promised(odd, **settings):
+    rows = [run for day in range(40) for run in odd.get(day, [night(day)])]
+    expect = [{"job": "load", "deadline": "02:30"}]
+    whole = history_of(rows, Settings({"expect": expect, **settings}))
+    return whole.at(T0 + timedelta(days=39, hours=12))
+
+
+def test_the_report_opens_with_three_lines_and_the_service_levels():
+    odd = {35: [night(35, duration_s=3600.0)], 39: [night(39, "failed", error_message="Disk full")]}
+    report = promised(odd, prices={"currency": "EUR", "hour": 6}).report("markdown")
+    assert report.split("\n\n")[2].splitlines() == [
+        "- 7 runs took place, and 85.7% succeeded in the end, against 100% in the period before. "
+        "1 job is still failing: load.",
+        "- 71.4% of the 7 scheduled runs came on time. Promises met: 0 of 1. Missed: load.",
+        "- The runs cost 12.00 EUR, against 7.00 EUR before; 1.00 EUR of it was wasted. "
+        "No job was found to be newly slower.",
+    ]
+    assert "| load | by 02:30 UTC | 71.4% | 2 | missed | failed |" in report.split("## ")[1]
+    assert "cost" not in promised(odd).report("markdown").lower()
+
+
+def test_the_grid_colours_a_missed_deadline_also_on_a_day_without_a_run():
+    cells = grid(Period.chosen(promised({35: [night(35, duration_s=3600.0)], 37: []})))
+    late, good = "missed deadline", "succeeded"
+    assert cells["status"].to_list() == [good, good, late, good, late, good, good]
+    assert (
+        late
+        in charts.status_grid(cells).to_dict()["layer"][0]["encoding"]["color"]["scale"]["domain"]
+    )

@@ -71,19 +71,19 @@ def search_executions(executions: Current, asked: Asked) -> Document:
 @router.post("/executions/failures", **answers(shapes.Rows))
 def failures(executions: Current, asked: Asked) -> Document:
     """Each failure in the matching executions, newest first, with its cause and outcome."""
-    return _analysis(executions.failures(meant_by(asked)), asked.pagination)
+    return paged_rows(executions.failures(meant_by(asked)), asked.pagination)
 
 
 @router.post("/executions/timeliness", **answers(shapes.Rows))
 def timeliness(executions: Current, asked: Asked) -> Document:
     """Each matching workflow's schedule and whether it keeps it, the worst first."""
-    return _analysis(executions.timeliness(meant_by(asked)), asked.pagination)
+    return paged_rows(executions.timeliness(meant_by(asked)), asked.pagination)
 
 
 @router.post("/executions/completeness", **answers(shapes.Rows))
 def completeness(executions: Current, asked: Asked) -> Document:
     """Each asset that the matching workflows load: totals, shares and the last load's verdict."""
-    return _analysis(executions.completeness(meant_by(asked)), asked.pagination)
+    return paged_rows(executions.completeness(meant_by(asked)), asked.pagination)
 
 
 @router.post("/executions/summary", **answers(shapes.Summary))
@@ -153,7 +153,8 @@ def _search(executions: Executions, asked: Search) -> tuple[Page, dict[str, list
     return found.page, {name: choices(FACETS[name]) for name in names}
 
 
-def _analysis(rows: pl.DataFrame, paging: Paging) -> Document:
+def paged_rows(rows: pl.DataFrame, paging: Paging) -> Document:
+    """The page that was asked for of any result."""
     page = _page(rows, paging)
     return _paged(documents.rows(page.rows), page)
 

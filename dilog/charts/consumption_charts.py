@@ -15,7 +15,7 @@ from dilog.charts.time_axis import time_x
 from dilog.wording.display import workspace_text
 from dilog.wording.words import label
 
-_NAMES = ("job", "application", "trigger", "workspace", "environment", "system")
+_NAMES = ("job", "application", "owner", "trigger", "workspace", "environment", "system")
 _LINKED_BY = ("job", "system", "workspace")
 _BAR, _LABEL_WIDTH = 22, 300
 _PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "year": "1y"}

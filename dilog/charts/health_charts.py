@@ -46,8 +46,11 @@ _DUE_TIPS = ("job", "outcome", "due_at", "started_at", "delay_s")
 def punctuality(expected: pl.DataFrame, timezone: str = "UTC") -> Chart:
     """A lane per job and a mark per run, from `History.expected_runs()`.
 
-    It shows the 25 jobs with the most late and missed runs.
+    It shows the 25 jobs with the most late and missed runs, and the next runs that are near.
     """
+    due, has_passed = pl.col("due_at"), pl.col("outcome") != "upcoming"
+    first, last = due.filter(has_passed).min(), due.filter(has_passed).max()
+    expected = expected.filter((due <= last + (last - first) / 8).fill_null(True))
     is_odd = pl.col("outcome").is_in(["late", "missed", "overdue"])
     lanes = job_lanes(
         expected.group_by(JOB)

@@ -26,6 +26,7 @@ from dilog.model.schema import JOB, happened_at
 from dilog.wording.expressions import clock_text
 
 _LANE = 21
+_ROOM_FOR_WORDS = "windowSize()[0] < 700 ? 1 : 250"
 _KEPT = ("link", "run_id", "scope", *JOB)
 _STACK = ["failed", "cancelled", "unknown", "skipped", "queued", "running", "succeeded"]
 
@@ -67,7 +68,7 @@ def _lanes(names: pl.DataFrame, *layers: alt.Chart) -> alt.LayerChart:
 def _signs(marks: alt.Chart, rows: pl.DataFrame) -> alt.Chart:
     """A sign on each mark that did not succeed, so that colour is not the only cue."""
     signed = rows.filter(pl.col("status") != "succeeded").with_columns(
-        sign=pl.col("status").replace_strict(STATUS_SIGNS),
+        sign=pl.col("status").replace_strict(STATUS_SIGNS, default="!"),
         from_at=pl.col("from_at") + (pl.col("to_at") - pl.col("from_at")) / 2,
     )
     signs: alt.Chart = (
@@ -243,13 +244,18 @@ def elapsed(runs: pl.DataFrame, timezone: str = "UTC") -> Chart:
 
 
 def step_time(spread: pl.DataFrame) -> Chart:
-    """A box plot of `History.step_time()`: range, quartiles, median, and the mean as a diamond."""
+    """A box plot of `History.step_time()`: range, quartiles, and median and average in words."""
     figures = ["min_s", "q1_s", "median_s", "mean_s", "q3_s", "max_s"]
     placed = spread.with_row_index("place")
     rows, tips = tooltips(
         placed, ["job", "runs", *figures], q1_s="Lower quartile", q3_s="Upper quartile"
     )
-    base = alt.Chart(_drawn(rows, "place", *figures)).encode(tooltip=tips)
+    rows = rows.with_columns(words=pl.format("median {}, average {}", "tip_median_s", "tip_mean_s"))
+    base = alt.Chart(_drawn(rows, "place", "words", *figures)).encode(tooltip=tips)
+    named = ["median", "average"]
+    key = alt.Scale(domain=named, range=[SUBJECT, WARNING])
+    colour = alt.Color("figure:N", scale=key, legend=alt.Legend(orient="top", title=None))
+    median, average = (base.transform_calculate(figure=f"'{name}'") for name in named)
 
     def at(column: str) -> alt.X:
         return alt.X(f"{column}:Q", axis=duration_axis("Summed step time", spread["max_s"]))
@@ -258,8 +264,11 @@ def step_time(spread: pl.DataFrame) -> Chart:
         job_lanes(placed),
         base.mark_rule(color=BASELINE).encode(x=at("min_s"), x2="max_s:Q"),
         base.mark_bar(color=SUBJECT, opacity=0.45).encode(x=at("q1_s"), x2="q3_s:Q"),
-        base.mark_tick(color=SUBJECT, thickness=3, opacity=1).encode(x=at("median_s")),
-        base.mark_point(shape="diamond", filled=True, color=WARNING, opacity=1).encode(
-            x=at("mean_s")
+        median.mark_tick(thickness=3, opacity=1).encode(x=at("median_s"), color=colour),
+        average.mark_point(shape="diamond", filled=True, size=70, opacity=1).encode(
+            x=at("mean_s"), color=colour
         ),
+        base.mark_text(
+            align="left", x="width", dx=10, color=BASELINE, limit=alt.ExprRef(_ROOM_FOR_WORDS)
+        ).encode(text="words:N"),
     )

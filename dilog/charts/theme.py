@@ -59,8 +59,9 @@ DURATION_LABEL = (
 
 def status_colour(rows: pl.DataFrame, field: str = "status") -> alt.Color:
     """Each status in its one colour; the legend lists only those that occur."""
-    present = [status for status in STATUS_COLOURS if status in set(rows[field].cast(pl.String))]
-    scale = alt.Scale(domain=present, range=[STATUS_COLOURS[status] for status in present])
+    colours = STATUS_COLOURS | {"missed deadline": "#d770cf"}
+    present = [status for status in colours if status in set(rows[field].cast(pl.String))]
+    scale = alt.Scale(domain=present, range=[colours[status] for status in present])
     return alt.Color(f"{field}:N", scale=scale, title=None, legend=alt.Legend(orient="top"))
 
 

@@ -1,28 +1,73 @@
 """Commands for what the runs used."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from dilog.cli.query import Query, query
+from dilog.cli.terminal import warn
 
-_BY = ("job", "application", "workspace", "environment", "system", "trigger", "all")
+if TYPE_CHECKING:
+    import polars as pl
+
+_BY = ("job", "owner", "application", "workspace", "environment", "system", "trigger", "all")
 _PERIODS = ("hour", "day", "week", "month", "year")
 _NOT_IN_TABLE = ("duration_s", "queue_s", "bytes_written", "share_rate")
 _NO_RUNS = "No runs match."
+_NO_PRICES = "No run has a cost. Add [prices] to dilog.toml, such as hour = 0.5 or DIUHours = 0.25."
 
 
-@query(needs_all=True)
-@click.option(
+_by = click.option(
     "--by",
     type=click.Choice(_BY),
     multiple=True,
     help="What to total by; may be repeated. [default: job, or all with --period]",
 )
-@click.option("--period", type=click.Choice(_PERIODS), help="A row for each of these.")
+_period = click.option("--period", type=click.Choice(_PERIODS), help="A row for each of these.")
+
+
+def _groups(by: tuple[str, ...], period: str | None) -> list[str]:
+    return [name for name in by or (() if period else ("job",)) if name != "all"]
+
+
+def _named(asked: Query, rows: "pl.DataFrame", by: tuple[str, ...]) -> "pl.DataFrame":
+    """People read a group without a name as `(none)`. In a file it stays empty."""
+    names = [name for name in by if name in rows and asked.format == "table"]
+    return rows.with_columns(rows[name].fill_null("(none)") for name in names)
+
+
+def _tell_of_unpriced(asked: Query) -> None:
+    if runs := asked.history.consumption(None)["unpriced_runs"].item():
+        warn(asked.history._unpriced(runs))
+
+
+@query(needs_all=True)
+@_by
+@_period
 def consumption(asked: Query, by: tuple[str, ...], period: str | None) -> None:
-    """Total the runs, hours, rows, bytes and billing units."""
-    groups = [name for name in by or (() if period else ("job",)) if name != "all"]
-    found = asked.history.consumption(groups, period=period)
-    asked.show(found, [name for name in found.columns if name not in _NOT_IN_TABLE], empty=_NO_RUNS)
+    """Total the runs, hours, rows, bytes, billing units and cost."""
+    found = asked.history.consumption(_groups(by, period), period=period)
+    columns = [name for name in found.columns if name not in _NOT_IN_TABLE]
+    asked.show(_named(asked, found, by), columns, empty=_NO_RUNS)
+    if "cost" in found:
+        _tell_of_unpriced(asked)
+
+
+@query(needs_all=True)
+@_by
+@_period
+def cost(asked: Query, by: tuple[str, ...], period: str | None) -> None:
+    """Show what the runs cost, against the period before, and how much of it was wasted."""
+    history = asked.history
+    found = history.costs(_groups(by, period), period=period)
+    columns = [name for name in found.columns if name != "system" or "system" in by]
+    if not found["unpriced_runs"].sum():
+        columns.remove("unpriced_runs")
+    asked.show(
+        _named(asked, found, by), columns, empty=_NO_RUNS if history._has_money() else _NO_PRICES
+    )
+    if found.height:
+        _tell_of_unpriced(asked)
 
 
 @query(needs_all=True)
@@ -33,4 +78,4 @@ def concurrency(asked: Query, period: str | None, steps: bool) -> None:
     asked.show(asked.history.concurrency(period, steps=steps).reverse(), empty=_NO_RUNS)
 
 
-COMMANDS = [consumption, concurrency]
+COMMANDS = [consumption, cost, concurrency]

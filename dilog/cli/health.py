@@ -21,7 +21,7 @@ def _only_one(**flags: bool) -> None:
 @click.option(
     "--tables", is_flag=True, help="A row per target table: its last load, and if it is stale."
 )
-@click.option("--breaches", is_flag=True, help="A row per broken deadline, limit or dependency.")
+@click.option("--breaches", is_flag=True, help="A row per broken promise, with its cause.")
 @click.option("--activity", is_flag=True, help="A row per workspace: when it was last heard from.")
 def timeliness(
     asked: Query, each: bool, late: bool, tables: bool, breaches: bool, activity: bool
@@ -37,8 +37,7 @@ def timeliness(
         columns = ["table", "verdict", "last_loaded_at", "age_s", "due_at", "reason", "max_age_s"]
         asked.show(history.freshness(), [*columns, *_JOB], empty="No run names a target table.")
     elif breaches:
-        columns = ["broken_at", *_JOB, "breach", "detail"]
-        asked.show(history.breaches(), columns, empty="Nothing in [[expect]] was broken.")
+        _show_breaches(asked, "Nothing in [[expect]] was broken.")
     elif activity:
         asked.show(history.activity())
         return
@@ -58,6 +57,31 @@ def timeliness(
             f"No data for {silence} from {counted(quiet.height, 'workspace')}; --activity lists "
             "them. For an old export, add --now latest."
         )
+
+
+@query(needs_all=True)
+@click.option("--each", "--breaches", is_flag=True, help="A row per breach, with its cause.")
+def sla(asked: Query, each: bool) -> None:
+    """Show how often each job and table kept what [[expect]] promises of it."""
+    history = asked.history
+    found = history.sla()
+    none = (
+        'No promise matches. Declare one in dilog.toml: [[expect]] with job and deadline = "06:00".'
+    )
+    if each:
+        is_known = (found["verdict"] != "unknown").any()
+        empty = "No promise was broken." if is_known else "Nothing was due or measured."
+        _show_breaches(asked, empty if found.height else none)
+        return
+    columns = [*_JOB, "table", "target", "attainment", "breaches", "turns", "verdict"]
+    asked.show(found, [*columns, "last_breach_at", "last_cause", "note"], empty=none)
+    if asked.format == "table" and found["breaches"].sum():
+        warn("--each lists every breach with its cause.")
+
+
+def _show_breaches(asked: Query, empty: str) -> None:
+    columns = ["broken_at", *_JOB, "table", "breach", "cause", "why", "detail"]
+    asked.show(asked.history.breaches(), columns, empty=empty)
 
 
 @query(needs_all=True)
@@ -85,4 +109,4 @@ def completeness(asked: Query, each: bool, short: bool, missing: bool) -> None:
             warn(f"{row['job']}, step {row['step']}: {row['detail']}")
 
 
-COMMANDS = [timeliness, completeness]
+COMMANDS = [timeliness, sla, completeness]

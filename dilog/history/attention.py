@@ -16,6 +16,7 @@ from dilog.analysis.findings.owning import with_owners
 from dilog.analysis.findings.situation import Situation
 from dilog.analysis.findings.thresholds import DOUBTS
 from dilog.analysis.runs.search import Filters
+from dilog.analysis.timeliness import breaches
 from dilog.analysis.timeliness.declared import outside_holidays
 from dilog.history.topics import Topics
 from dilog.model.owners import SEPARATOR
@@ -143,7 +144,7 @@ def _symptoms(history: Topics, now: Situation) -> Iterator[Finding]:
     yield from of_schedules.overdue(now)
     moves = history._timeliness().moves(now.limits.recent)
     yield from of_schedules.off_schedule(recent.expected_runs(odd=True), moves, now)
-    yield from of_schedules.breaches(history.breaches(), now)
+    yield from of_schedules.breaches(breaches.named(history._broken_limits(), jobs), now)
     yield from of_schedules.never_seen(expectations.unmatched("job", jobs))
     is_of_one_table = (pl.col("system") == "table") & pl.col("item").is_not_null()
     if history.table.filter(is_of_one_table, depth=0).select("depth").head(1).collect().height:

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from dilog.analysis.runs.keys import job_key
 from dilog.analysis.timeliness import Timeliness, breaches, freshness, timeliness
 from dilog.analysis.timeliness.expected import LATE, MISSED, OVERDUE
 from dilog.history.base import HistoryBase
@@ -14,24 +15,33 @@ from dilog.settings.expectations import Expectations, thresholds
 class HealthQuestions(HistoryBase):
     """What is late."""
 
-    def timeliness(self) -> pl.DataFrame:
+    def timeliness(self, timezone: str | None = None) -> pl.DataFrame:
         """A row per job, the worst first: its schedule, `verdict`, and next expected run.
 
-        `since` and `until` choose which expected runs are counted, and change no verdict.
+        `since` and `until` choose which expected runs are counted, and change no verdict. A learnt
+        schedule is worded in `timezone`, by default the one for display.
         """
-        return self._shown(self._timeliness().by_job(self.filters.since, self.filters.until))
+        rows = self._shown(self._timeliness().by_job(self.filters.since, self.filters.until))
+        if timezone is None or timezone == self.settings.display_timezone:
+            return rows
+        words = self._once(
+            ("schedules", timezone),
+            lambda: self._timeliness_in(timezone).by_job().select(job_key, "schedule"),
+        )
+        return rows.with_columns(
+            schedule=job_key.replace_strict(*words, default=pl.col("schedule"))
+        )
 
     def expected_runs(self, *, odd: bool = False) -> pl.DataFrame:
         """A row per time that a job was due, newest first; with `odd`, the late and missed."""
         outcomes = [LATE, MISSED, OVERDUE] if odd else None
         return self.filters.apply(self._timeliness().by_due(outcomes), pl.col("due_at")).collect()
 
-    def breaches(self) -> pl.DataFrame:
+    def _broken_limits(self) -> pl.DataFrame:
         """Each time that a declared deadline, duration, row count or dependency was not kept."""
         analysis, zone = self._timeliness(), self.settings.display_timezone
         facts = (analysis.roster, analysis.expected, analysis.deadlines, analysis.now, zone)
-        found = self._once("breaches", lambda: breaches.breaches(*facts))
-        return self._shown(found, pl.col("broken_at"))
+        return self._once("broken limits", lambda: breaches.broken_limits(*facts))
 
     def freshness(self) -> pl.DataFrame:
         """A row per target table: its last load, when the next is or was due. Stale ones first."""
@@ -55,10 +65,9 @@ class HealthQuestions(HistoryBase):
         return self._once("expectations", lambda: Expectations(self.settings, self.now))
 
     def _timeliness(self) -> Timeliness:
-        def analyse() -> Timeliness:
-            limits, zone = thresholds(self.settings), self.settings.display_timezone
-            declare = self._expectations().of_jobs
-            retired = self.accepted().filter(pl.col("item").is_null(), kind=RETIRED)
-            return timeliness(self.table, self.now, declare, retired, limits, zone)
+        return self._once("timeliness", lambda: self._timeliness_in(self.settings.display_timezone))
 
-        return self._once("timeliness", analyse)
+    def _timeliness_in(self, zone: str) -> Timeliness:
+        declare, limits = self._expectations().of_jobs, thresholds(self.settings)
+        retired = self.accepted().filter(pl.col("item").is_null(), kind=RETIRED)
+        return timeliness(self.table, self.now, declare, retired, limits, zone)

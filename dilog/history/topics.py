@@ -1,4 +1,4 @@
-"""The questions of every topic, side by side. Each topic knows only the base."""
+"""The questions of every topic, side by side. Few topics know more than the base."""
 
 from dataclasses import replace
 
@@ -8,18 +8,18 @@ from dilog.analysis.failures import deliveries
 from dilog.history.browsing import BrowsingQuestions
 from dilog.history.completeness import CompletenessQuestions
 from dilog.history.consumption import ConsumptionQuestions
-from dilog.history.drift import DriftQuestions
 from dilog.history.failures import FailureQuestions
 from dilog.history.health import HealthQuestions
 from dilog.history.lineage import LineageQuestions
 from dilog.history.runs import RunQuestions
+from dilog.history.service import ServiceQuestions
 
 
 class Topics(
+    ServiceQuestions,
     RunQuestions,
     BrowsingQuestions,
     FailureQuestions,
-    DriftQuestions,
     LineageQuestions,
     HealthQuestions,
     CompletenessQuestions,

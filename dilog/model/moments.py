@@ -79,6 +79,16 @@ def moment(value: Moment, now: datetime, timezone: str = "UTC", *, end: bool = F
         ) from error
 
 
+def start_before(start: datetime, end: datetime, timezone: str) -> datetime:
+    """The start of the period before this one: as long, or as many whole months."""
+    first, last = (each.astimezone(zone(timezone)) for each in (start, end))
+    if all(each.day == 1 and each.time() == time() for each in (first, last)) and first.year > 100:
+        months = min(12 * (last.year - first.year) + last.month - first.month, 1200)
+        day = _start(first.date(), "month", -months)
+        return datetime.combine(day, time(), first.tzinfo).astimezone(UTC)
+    return start - min(end - start, timedelta(days=36500), start - datetime.min.replace(tzinfo=UTC))
+
+
 def _parsed(text: str, today: date) -> tuple[date, str, int]:
     """A date or time, the unit of its period, and how many periods later the one meant is."""
     words = _DAYS.get(text.lower(), text.lower())

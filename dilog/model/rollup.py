@@ -37,7 +37,7 @@ RUN_ORDER = (happened_at, "depth", *KEY)
 _PASSED_THROUGH = (
     *("task_key", "run_name", "source_status", "rerun_of", "scheduled_at", "next_scheduled_at"),
     *("queue_s", "first_byte_s", "transfer_s", "declared_s", "billing_units", "billing_unit"),
-    *("source", "trigger", "runtime", "parallelism", "shared_id"),
+    *("source", "trigger", "runtime", "parallelism", "shared_id", "cost", "cost_unit"),
 )
 _FOLDED = {
     name: dtype

@@ -87,6 +87,8 @@ FACTS: Schema = {
     **dict.fromkeys(VOLUMES, _COUNT),
     "billing_units": _NUMBER,
     "billing_unit": _TEXT,
+    "cost": _NUMBER,
+    "cost_unit": _TEXT,
     "error_code": _TEXT,
     "error_message": _TEXT,
     "source": _TEXT,

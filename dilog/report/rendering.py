@@ -46,7 +46,8 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; m
 h1 { font-size: 1.6rem; margin-bottom: 0 } h2 { font-size: 1.15rem; margin: 2rem 0 .4rem }
 table { border-collapse: collapse; width: 100% } th { color: #5b6675; font-weight: 600 }
 th, td { padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #e2e6eb; vertical-align: top }
-th, td[align=right] { white-space: nowrap } td { min-width: 7rem } li { margin: .25rem 0 }
+th, td[align=right] { white-space: nowrap } td[align=left] { min-width: 6rem }
+li { margin: .25rem 0 } table + table { margin-top: 1.2rem }
 figure { margin: 1.5rem 0; break-inside: avoid } figcaption { font-weight: 600; margin: .4rem 0 }
 svg { max-width: 100%; height: auto }
 """

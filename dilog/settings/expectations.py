@@ -54,11 +54,18 @@ class Expectations:
 
     def of_tables(self, tables: pl.DataFrame) -> pl.Series:
         """`max_age_s` for each row of `tables`."""
-        ages: list[int | None] = [None] * tables.height
+        return self._of_each_table(tables, "max_age").alias("max_age_s")
+
+    def targets_of_tables(self, tables: pl.DataFrame) -> pl.Series:
+        """`target_rate` for each row of `tables`."""
+        return self._of_each_table(tables, "target").alias("target_rate")
+
+    def _of_each_table(self, tables: pl.DataFrame, key: str) -> pl.Series:
+        values: list[float | None] = [None] * tables.height
         for entry, rows in self._matches("table", tables):
-            for row in rows:
-                ages[row] = entry.get("max_age", ages[row])
-        return pl.Series("max_age_s", ages, pl.Float64)
+            for row in rows if key in entry else ():
+                values[row] = entry[key]
+        return pl.Series(values, dtype=pl.Float64)
 
     def unmatched(self, subject: str, known: pl.DataFrame) -> pl.DataFrame:
         """The entries for a `job` or `table` that the history does not have: perhaps misspelt."""
@@ -118,6 +125,7 @@ class Expectations:
         midnights = (datetime.combine(day, time(), zone(timezone)) for day in days)
         return entry | {
             "timezone": timezone,
+            "target_rate": entry.get("target"),
             "deadline_time": deadline if isinstance(deadline, time) else None,
             "deadline_after": deadline if isinstance(deadline, int) else None,
             "holidays": [

@@ -107,6 +107,29 @@ def _deadline(value: Any) -> time | int:
         ) from error
 
 
+def _target(value: Any) -> float:
+    """A share from `0.99`, `99` or `"99%"`."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(%?)", str(value))
+    if not found or not 0 < float(found[1]) <= 100:
+        raise ValueError('it must be the share of turns to keep, like "99%" or 0.99.')
+    number = float(found[1])
+    return round(number / 100, 10) if found[2] or number > 1 else number
+
+
+def _prices(section: Any, within: str = "") -> dict[str, Any]:
+    if not isinstance(section, dict):
+        raise ValueError('it must be a table, like [prices] with currency = "EUR" and hour = 0.5.')
+    for key, value in section.items():
+        if key == "currency":
+            if within or not (isinstance(value, str) and value.strip()):
+                raise ValueError('there is one currency, under [prices], like currency = "EUR".')
+        elif isinstance(value, dict) and not within:
+            _prices(value, f"{key}.")
+        elif type(value) not in (int, float) or not 0 <= value <= 10**12:
+            raise ValueError(f"{within}{key} must be a price from 0 up, without quotes.")
+    return section
+
+
 def _holiday(value: Any) -> date | str:
     if isinstance(value, str) and re.match(r"[A-Za-z]{2,3}(-|$)", value):
         public_holidays(value, range(0))
@@ -193,13 +216,14 @@ class _Expect(Section):
     needs: Texts | None = None
     owner: Texts | None = None
     min_rows: Annotated[float, _number(0, 10**15)] | None = None
+    target: Annotated[Any, PlainValidator(_target)] = None
     holidays: Annotated[list[Annotated[Any, _plainly(_holiday)]], _OR_ONE] | None = None
     irregular: bool | None = None
     retired: bool | None = None
 
     @model_validator(mode="after")
     def _is_about_a_job_or_a_table(self) -> Self:
-        of_tables = {"table", "system", "workspace", "environment", "max_age", "owner"}
+        of_tables = {"table", "system", "workspace", "environment", "max_age", "owner", "target"}
         if self.table is None and self.job is None:
             raise ValueError('it needs a job or a table, like job = "load_sales".')
         if self.table is not None and self.max_age is None and not self.owner:
@@ -251,6 +275,7 @@ class _File(_Reading):
     sources: list[Annotated[_Source, _OR_PATH]] | None = None
     workspaces: dict[str, _Workspace] | None = None
     expect: list[_Expect] | None = None
+    prices: Annotated[Any, PlainValidator(_prices)] = None
     drift: _Drift | None = None
     check: _Check | None = None
     alerts: _Alerts | None = None

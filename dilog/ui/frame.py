@@ -9,7 +9,7 @@ import streamlit as st
 from dilog.history import lookups
 from dilog.model.errors import DilogError
 from dilog.ui import access, filters, freshness, source_views, text, visitor
-from dilog.ui.links import CARRIED, PAGE, url
+from dilog.ui.links import CARRIED, FILTERS, PAGE, url
 from dilog.ui.served import served
 from dilog.ui.text import Html, tag
 
@@ -56,6 +56,7 @@ def show(folder: Path) -> None:
     ]
     page = st.navigation(pages, position="hidden")
     name = st.session_state[PAGE] = page.url_path or "overview"
+    st.session_state[FILTERS] = PAGES[name].filters
     access.require_login(served().settings)
     if visitor.visit().wants_sources:
         visitor.visit().wants_sources = False

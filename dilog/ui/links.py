@@ -19,6 +19,9 @@ _UUID = re.compile(r"[0-9a-f-]{36}")
 PAGE = "page-name"
 """The key under which the frame keeps the name of the page being drawn."""
 
+FILTERS = "page-filters"
+"""And the parameters of the filter bar that apply to that page."""
+
 
 def param(name: str) -> str | None:
     """A parameter of the URL; None if it is absent or empty."""

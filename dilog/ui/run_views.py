@@ -31,7 +31,16 @@ _DETAILS = (
     *("scheduled_at", "started_at", "ended_at", "duration_s", "queue_s", "first_byte_s"),
     *("transfer_s", "declared_s", "source", "target", "rows_read", "rows_written", "rows_inserted"),
     *("rows_updated", "rows_deleted", "rows_rejected", "bytes_read", "bytes_written", "runtime"),
-    *("parallelism", "billing_units", "billing_unit", "error_code", "note", "file"),
+    *(
+        "parallelism",
+        "billing_units",
+        "billing_unit",
+        "cost",
+        "cost_unit",
+        "error_code",
+        "note",
+        "file",
+    ),
 )
 _LABELS = {
     "source_status": "The tool's status",

@@ -1,7 +1,9 @@
 """Tables for people. They are HTML, because a link in `st.dataframe` opens a new session."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 
 import polars as pl
@@ -9,8 +11,8 @@ import streamlit as st
 
 from dilog.history import Page, is_sortable, ordered, page_of
 from dilog.model.moments import zone
-from dilog.ui.filters import timezone
-from dilog.ui.links import Links, Row, here, param
+from dilog.ui.filters import history, timezone
+from dilog.ui.links import FILTERS, Links, Row, here, param, params
 from dilog.ui.text import Html, Part, Tone, badge, breakable, link, note, show, status, tag
 from dilog.wording.display import readable
 from dilog.wording.exports import exported
@@ -21,6 +23,8 @@ Linker = Callable[[Row], str | None]
 Cell = Callable[[Row], Part]
 
 _LONGEST_CELL, _PROSE, _SHORT = 2000, 44, 22
+_SUBJECTS = ("name", "id", "cause", "status", "level", "q")
+_TIMES, _MOST_PARTS = ("since", "until", "tz", "now"), 5
 _QUALIFIERS = ("provisional", "no_final_record", "steps_failed")
 _LABELS = {
     "run_id": "Run",
@@ -107,12 +111,27 @@ def downloads(rows: Frame, name: str) -> None:
             st.download_button(
                 title,
                 partial(content, kind),
-                f"{name}.{kind}",
+                f"{_file_name(name)}.{kind}",
                 key=f"download-{name}-{kind}",
                 on_click="ignore",
                 type="tertiary",
                 icon=":material/download:",
             )
+
+
+def _file_name(name: str) -> str:
+    """`runs_load-sales_failed_2026-03-01_to_2026-03-31`: what it holds, of what, and when."""
+    applies = st.session_state.get(FILTERS, ())
+    chosen = [*_SUBJECTS, *(key for key in applies if key not in _TIMES)]
+    parts = [name, *(value for key in chosen for value in params(key))]
+    parts = [re.sub(r"[^\w.]+", "-", part).strip("-.")[:40] for part in parts[:_MOST_PARTS]]
+    if "since" in applies:
+        view, local = history(), zone(timezone())
+        since, until = view.filters.since, view.filters.until
+        last = until - timedelta(microseconds=1) if until else view.now
+        parts += [str(since.astimezone(local).date())] if since else []
+        parts += ["to", str(last.astimezone(local).date())]
+    return "_".join(filter(None, parts))
 
 
 def show_page(page: Page, layout: Layout) -> None:

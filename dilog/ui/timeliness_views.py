@@ -12,7 +12,7 @@ from dilog.wording.display import workspace_text
 from dilog.wording.words import counted, duration
 
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(("on time", "fresh"), "good"),
+    **dict.fromkeys(("on time", "fresh", "met"), "good"),
     **dict.fromkeys(("overdue", "missed", "missed deadline", "stale", "never loaded"), "bad"),
     "late": "warning",
 }
@@ -71,6 +71,34 @@ def lead(jobs: pl.DataFrame) -> None:
     )
 
 
+def service_levels(history: History) -> None:
+    """How often each promise was kept; nothing if none is declared."""
+    levels = history.sla()
+    if levels.is_empty():
+        return
+    ui.heading("Service levels")
+    met, unknown = (levels.filter(verdict=verdict).height for verdict in ("met", "unknown"))
+    period = ui.period_text() if history.filters.since else "over 100 days"
+    ui.say(
+        ui.strong(f"{met:,} of {counted(levels.height, 'promise')} met"),
+        f" {period}",
+        f"; {unknown:,} cannot be judged. " if unknown else ". ",
+        ui.link("Each breach and its cause", ui.here(view="declared"))
+        if levels["breaches"].sum()
+        else None,
+    )
+    columns = ["job", "table", "workspace", "verdict", "target", "attainment", "breaches", "turns"]
+    ui.table(
+        levels,
+        [*columns, "last_breach_at", "last_cause", "note"],
+        key="sla",
+        cells=ui.badges("verdict", _TONES),
+        links={"job": lambda row: ui.job_url(row) if row["system"] else None},
+        page_size=8,
+        download="service-levels",
+    )
+
+
 def schedules(history: History, jobs: pl.DataFrame) -> None:
     """Every expected run as a chart, then the jobs."""
     expected = history.expected_runs()
@@ -85,9 +113,9 @@ def schedules(history: History, jobs: pl.DataFrame) -> None:
         labels={"late_starts": "Late", "missed_runs": "Missed"},
         links={"next_expected_at": lambda row: None},
         cells=ui.badges("verdict", _TONES),
-        download="timeliness",
+        download="schedules",
     )
-    ui.note(f"Learnt schedules are worded in {history.settings.display_timezone}.")
+    ui.note(f"Learnt schedules are worded in {ui.timezone()}.")
 
 
 def late_runs(history: History) -> None:
@@ -119,7 +147,7 @@ def breaches(history: History) -> None:
     """What was declared and not kept."""
     ui.table(
         history.breaches(),
-        ["broken_at", "job", "workspace", "breach", "detail"],
+        ["broken_at", "job", "table", "workspace", "breach", "cause", "why", "detail"],
         download="breaches",
         empty="No deadline or limit was missed. Declare them in dilog.toml.",
     )
@@ -128,13 +156,13 @@ def breaches(history: History) -> None:
 def job_cadence(own: History, workspace: str | None, job: str) -> None:
     """One job's schedule, and how it has kept to it."""
     is_it = (pl.col("job") == job) & pl.col("workspace").eq_missing(workspace)
-    found = own.timeliness().filter(is_it)
+    found = own.timeliness(ui.timezone()).filter(is_it)
     if found.is_empty():
         return
     row = found.row(0, named=True)
     ui.heading("Schedule")
     overdue = row["overdue_s"] and f"{duration(row['overdue_s'])}, since {ui.when(row['due_at'])}"
-    zone = "" if row["cadence"] == "cron" else f" ({own.settings.display_timezone}, learnt)"
+    zone = "" if row["cadence"] == "cron" else f" ({ui.timezone()}, learnt)"
     ui.fields(
         {
             "Now": ui.badge(row["verdict"], _TONES.get(row["verdict"], "quiet")),
@@ -153,4 +181,6 @@ def job_cadence(own: History, workspace: str | None, job: str) -> None:
         )
         ui.note("A start above the dashed line is late.")
     if (broken := own.breaches().filter(is_it)).height:
-        ui.table(broken, ["broken_at", "breach", "detail"], key="breaches", page_size=5)
+        ui.table(
+            broken, ["broken_at", "breach", "cause", "why", "detail"], key="breaches", page_size=5
+        )

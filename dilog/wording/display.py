@@ -60,6 +60,8 @@ def _speller(column: pl.Series) -> Callable[[Any], str]:
         (is_number and name.endswith("_s"), words.duration),
         (is_number and "bytes" in name, words.size),
         (is_number and name.endswith("_pct"), "{:+z.0f}%".format),
+        (is_number and "cost" in name.split("_"), words.money),
+        (name == "attainment", words.share_kept),
         (is_number and name.endswith("_rate"), "{:.1%}".format),
         (
             is_number and name != "line",

@@ -31,6 +31,19 @@ def size(count: float | None) -> str:
     return f"{count:.1f} {_SIZES[power]}" if power else f"{count:.0f} B"
 
 
+def share_kept(share: float) -> str:
+    """`96.6%`. Rounded down, so that one failure in thousands does not read as 100%."""
+    return f"{int(share * 1000 + 1e-9) / 10:g}%"
+
+
+def money(amount: float | None, currency: str | None = None) -> str:
+    """`1,204.50 EUR`, and `0.0031` for less than a cent; empty when unknown."""
+    if amount is None:
+        return ""
+    figure = f"{amount:.4f}" if 0.00005 <= abs(amount) < 0.005 else f"{amount:,.2f}"
+    return f"{figure} {currency}" if currency else figure
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """`1 run`, `1,204 runs`."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
@@ -49,6 +62,11 @@ def label(column: str) -> str:
         "error message": "Error",
         "share rate": "Share",
         "overhead rate": "Overhead",
+        "billed gb billed": "GB billed",
+        "wasted cost": "Wasted",
+        "failed cost": "On failures",
+        "retry cost": "On retries",
+        "slowdown cost": "On slowdowns",
     }.get(words, words.capitalize().replace(" diu ", " DIU "))
 
 

@@ -52,7 +52,7 @@ def test_a_missed_night_leads_to_its_job_and_its_schedule(demo):
     assert "1 job missed a run in this period: load-exchange-rates" in demo.text
     views = {
         "Tables": "stage.shipments",
-        "Deadlines and limits": "No deadline or limit was missed",
+        "Breaches": "No deadline or limit was missed",
         "Late and missed": "missed",
     }
     assert_views_show(demo, views)

@@ -1,7 +1,7 @@
 """What runs use: time, rows, bytes and billing units, and how many run at once."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -20,6 +20,7 @@ GROUPS = {
     "workspace": ("system", "workspace"),
     "application": ("system", "workspace", "application"),
     "job": JOB,
+    "owner": ("owner",),
     "trigger": ("trigger",),
 }
 PERIODS = {"hour": "1h", "day": "1d", "week": "1w", "month": "1mo", "year": "1y"}
@@ -35,18 +36,23 @@ SUMS = (
 BILLED = "billed_"
 
 
-def consumption(
-    runs: pl.LazyFrame, steps: pl.LazyFrame, by: Sequence[str], period: str | None, timezone: str
-) -> pl.DataFrame:
-    """Totals of `runs` by group and period, largest first. `steps` supplies what was billed."""
+def keys_of(by: str | Iterable[str] | None, period: str | None) -> list[str]:
+    """The columns that name a row of totals."""
+    by = [by] if isinstance(by, str) else list(by or ())
     if unknown := [name for name in by if name not in GROUPS]:
         raise DilogError(
             f"Consumption cannot be grouped by {unknown[0]!r}. Choose from {', '.join(GROUPS)}."
         )
     keys = list(dict.fromkeys(column for name in by for column in GROUPS[name]))
+    return keys if period is None else ["period", *keys]
+
+
+def consumption(
+    runs: pl.LazyFrame, steps: pl.LazyFrame, keys: Sequence[str], period: str | None, timezone: str
+) -> pl.DataFrame:
+    """Totals of `runs` by group and period, largest first. `steps` supplies what was billed."""
     if period is not None:
-        runs = runs.with_columns(period=_start_of(period, happened_at, timezone))
-        keys.insert(0, "period")
+        runs = runs.with_columns(period=start_of(period, happened_at, timezone))
     bills = _bills(steps)
     units = [name for name in bills.columns if name != "_root"]
     if units:
@@ -106,7 +112,14 @@ def _every(period: str) -> str:
     return PERIODS[period]
 
 
-def _start_of(period: str, time: pl.Expr, timezone: str) -> pl.Expr:
+def following(period: str, timezone: str) -> pl.Expr:
+    """The start of the period after each `period`."""
+    hours = {"hour": 1, "day": 36, "week": 8 * 24, "month": 32 * 24, "year": 367 * 24}[period]
+    return start_of(period, pl.col("period") + timedelta(hours=hours), timezone)
+
+
+def start_of(period: str, time: pl.Expr, timezone: str) -> pl.Expr:
+    """When the hour, day, week, month or year of each time began."""
     local = time.dt.convert_time_zone(timezone)
     return local.dt.truncate(_every(period)).dt.convert_time_zone("UTC")
 
@@ -168,7 +181,7 @@ def _bounds(first: datetime, last: datetime, period: str, timezone: str) -> pl.S
     step = "1h" if period == "hour" else "12h"
     reach = {"hour": 1, "day": 2, "week": 8, "month": 32, "year": 367}[period]
     times = pl.datetime_range(pl.lit(first, TIME), pl.lit(last + timedelta(days=reach), TIME), step)
-    bounds = pl.select(_start_of(period, times, timezone).unique().sort()).to_series()
+    bounds = pl.select(start_of(period, times, timezone).unique().sort()).to_series()
     return bounds.head(int((bounds < last).sum()) + 1)
 
 

@@ -12,7 +12,7 @@ from dilog.wording.expressions import spelled_count, spelled_duration, spelled_t
 DEADLINE, TOO_LONG, DEPENDENCY, TOO_FEW_ROWS = "deadline", "too long", "dependency", "too few rows"
 
 _COLUMNS: Schema = {
-    **dict.fromkeys(("id", "at"), pl.Int64()),
+    **dict.fromkeys(("id", "at", "t"), pl.Int64()),
     **dict.fromkeys(("breach", "run_id", "needs", "detail"), pl.String()),
     **dict.fromkeys(("is_latest", "is_open"), pl.Boolean()),
 }
@@ -21,10 +21,10 @@ _STALE = 20 * HOUR
 _t, _end, _due = pl.col("t"), pl.col("end"), pl.col("due")
 
 
-def breaches(
+def broken_limits(
     roster: Roster, expected: pl.DataFrame, deadlines: pl.DataFrame, now: int, timezone: str
 ) -> pl.DataFrame:
-    """A row per breach, newest first. `is_latest`: the job has not kept that promise since.
+    """A row per breach. `is_latest`: the job has not kept that promise since.
 
     The roster's jobs have their verdicts. Nothing is held against a job after its logs stop.
     """
@@ -39,9 +39,13 @@ def breaches(
         complete(rows.lazy().with_columns(breach=pl.lit(name)), _COLUMNS)
         for name, rows in found.items()
     )
+    return rows.filter(pl.col("at") > now - WINDOW).collect()
+
+
+def named(broken: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
+    """The `broken_limits` under their jobs' names, newest first."""
     return (
-        rows.filter(pl.col("at") > now - WINDOW)
-        .join(jobs.lazy().select("id", *ABOUT), on="id")
+        broken.join(jobs.select("id", *ABOUT), on="id")
         .sort(-pl.col("at"), "id", "breach", "needs")
         .select(
             instant(pl.col("at")).alias("broken_at"),
@@ -49,7 +53,6 @@ def breaches(
             pl.col("is_open").fill_null(False),
             *("needs", "run_id", *ABOUT[3:]),
         )
-        .collect()
     )
 
 
@@ -130,8 +133,20 @@ def _dependencies(jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame) ->
         roster.runs.select("id", "t", "run_id", before=_t.shift().over("id"))
         .join(_needed(jobs, roster.jobs), on="id")
         .filter(_t.is_between("needed_from", "needed_until"))
-        .sort("t")
     )
+    return (
+        unmet(starts, roster, expected)
+        .with_columns(is_latest=_latest("needed", "needs"))
+        .drop_nulls("reason")
+        .with_columns(
+            at=_t, detail=pl.format("Started when {}, which it needs, {}.", "needs", "reason")
+        )
+    )
+
+
+def unmet(starts: pl.DataFrame, roster: Roster, expected: pl.DataFrame) -> pl.DataFrame:
+    """Add the `reason`, if the job `needed` had not delivered between `before` and `t`."""
+    starts = starts.sort("t")
     ids = starts["needed"]
     latest = roster.first_from(starts.select("t", id="needed"), _t + 1) - 1
     needed = roster.at(latest, ids, "t", "end", "is_good", "is_open")
@@ -151,13 +166,7 @@ def _dependencies(jobs: pl.DataFrame, roster: Roster, expected: pl.DataFrame) ->
         .when(~pl.col("its_is_good")).then(pl.lit("had not succeeded"))
         .when(is_stale).then("had not run for " + spelled_duration(_t - its_start))
     )  # fmt: skip
-    return (
-        rows.with_columns(reason=reason, is_latest=_latest("needed", "needs"))
-        .drop_nulls("reason")
-        .with_columns(
-            at=_t, detail=pl.format("Started when {}, which it needs, {}.", "needs", "reason")
-        )
-    )
+    return rows.with_columns(reason=reason)
 
 
 def declared_needs(jobs: pl.DataFrame) -> pl.DataFrame:

@@ -16,6 +16,7 @@ DEADLINES: Schema = {
 """A success since `opens` must be there `at` the deadline; the first has this `end` and `run_id`.
 `is_broken` is null until the logs reach the deadline."""
 
+_LEARNING = 15 * DAY
 _end, _due, _at = pl.col("end"), pl.col("due"), pl.col("at")
 
 
@@ -30,19 +31,26 @@ def deadlines(roster: Roster, expected: pl.DataFrame, now: int) -> pl.DataFrame:
     )
     successes = (
         roster.runs.filter("is_good")
-        .join(jobs, on="id", how="semi")
-        .select("id", "run_id", end=pl.coalesce(_end, "t"))
-        .sort("end")
+        .join(jobs, on="id", how="semi", maintain_order="left")
+        .select("id", "run_id", "t", end=pl.coalesce(_end, "t"))
+    )
+    # A day opens at the deadline before it, so a run that overran that one does not count.
+    is_first_to_end = _end == _end.cum_min(reverse=True).over("id")
+    successes = pl.concat(
+        [
+            successes.with_columns(counts_at=_end, is_daily=False),
+            successes.filter(is_first_to_end).with_columns(counts_at="t", is_daily=True),
+        ]
     )
     return (
         limits.group_by("id", "at")
-        .agg(pl.col("opens", "known_until").min())
-        .sort("opens")
+        .agg(pl.col("opens", "known_until").min(), pl.col("is_daily").all())
+        .sort("opens", "at")
         .join_asof(
-            successes,
+            successes.sort("counts_at"),
             left_on="opens",
-            right_on="end",
-            by="id",
+            right_on="counts_at",
+            by=["id", "is_daily"],
             strategy="forward",
             check_sortedness=False,
         )
@@ -77,14 +85,37 @@ def _limits(jobs: pl.DataFrame, expected: pl.DataFrame, now: int) -> pl.DataFram
     )
     days = pl.int_ranges(pl.max_horizontal("first_t", now - WINDOW), now + DAY // 2, DAY // 2)
     daily = (
-        jobs.filter(~pl.col("is_scheduled"))
-        .drop_nulls("deadline_time")
+        jobs.drop_nulls("deadline_time")
         .with_columns(due=days)
         .explode("due", empty_as_null=False)
         .with_columns(at=deadline_after(_due))
         .with_columns(opens=pl.col("at") - DAY)
     )
+    daily = pl.concat(
+        [daily.filter(~pl.col("is_scheduled")), _while_learning(daily, by_schedule, zone)]
+    )
     daily = daily.filter(outside_holidays(daily, jobs, "at"))
     return pl.concat(
-        rows.select("id", "at", "opens", "known_until") for rows in (by_schedule, daily)
+        rows.select("id", "at", "opens", "known_until", is_daily=rows is daily)
+        for rows in (by_schedule, daily)
+    )
+
+
+def _while_learning(daily: pl.DataFrame, by_schedule: pl.DataFrame, zone: str) -> pl.DataFrame:
+    """A promise holds before the job's schedule has been learnt too, on its first weekdays."""
+    weekday = instant(_at).dt.convert_time_zone(zone).dt.weekday()
+    is_by_day = pl.col("cadence").is_in(["daily", "weekdays", "intraday", "hourly"])
+    learnt = (
+        by_schedule.filter(is_by_day)
+        .with_columns(learnt_at=_at.min().over("id") + _LEARNING)
+        .filter(_at <= pl.col("learnt_at"))
+        .select("id", "learnt_at", weekday=weekday)
+        .unique()
+    )
+    return (
+        daily.with_columns(weekday=weekday)
+        .join(learnt, on=["id", "weekday"])
+        .filter(_at < pl.col("learnt_at"))
+        .join(by_schedule, on=["id", "at"], how="anti")
+        .select(daily.columns)
     )

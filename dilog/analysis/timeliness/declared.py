@@ -19,7 +19,7 @@ DECLARED: Schema = {
     **dict.fromkeys(("grace", "deadline_after", "max_duration"), pl.Int64()),
     "deadline_time": pl.Time(),
     "needs": pl.List(pl.String),
-    "min_rows": pl.Float64(),
+    **dict.fromkeys(("min_rows", "target_rate"), pl.Float64()),
     "holidays": pl.List(pl.Struct({"start": pl.Int64, "end": pl.Int64})),
     **dict.fromkeys(("irregular", "retired"), pl.Boolean()),
 }

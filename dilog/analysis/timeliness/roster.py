@@ -47,6 +47,7 @@ def roster(table: pl.LazyFrame, now: int) -> Roster:
             *ABOUT,
             "called_by",
             "run_id",
+            "status",
             "duration_s",
             "rows_written",
             "is_partial",

@@ -1,4 +1,4 @@
-"""What the report says. The text comes first, since mail programs may not show the charts."""
+"""What the report says. It opens with text, since mail programs may not show the charts."""
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
@@ -8,17 +8,20 @@ import polars as pl
 from dilog.analysis.drift.sentences import CAVEATS
 from dilog.analysis.findings.situation import error_of
 from dilog.analysis.runs.search import Filters
+from dilog.analysis.timeliness.breaches import DEADLINE
 from dilog.history.attention import analyse
+from dilog.history.reporting import figures
+from dilog.history.reporting.opening import opening
 from dilog.history.reporting.periods import Period
 from dilog.history.verdict import VerdictQuestions
 from dilog.model.errors import UnknownNameError
 from dilog.model.moments import zone
 from dilog.model.schema import JOB
-from dilog.report.rendering import Block, Figure, Heading, Table
+from dilog.report.rendering import Block, Heading, Table
 from dilog.wording.display import readable, workspace_text
-from dilog.wording.words import counted, label
+from dilog.wording.words import counted, label, money, share_kept
 
-_MOST_ROWS, _MOST_DEADLINES, _MOST_CHARTS, _LONGEST_CELL = 10, 31, 3, 200
+_MOST_ROWS, _MOST_BREACHES, _LONGEST_CELL = 10, 31, 200
 
 
 def document(history: VerdictQuestions, *, charts: bool) -> list[Block]:
@@ -34,9 +37,14 @@ def document(history: VerdictQuestions, *, charts: bool) -> list[Block]:
     if not period.counts["deliveries"]:
         held = extent(history.with_filters(Filters()))
         blocks.append(f"Nothing ran in this period. The history has {held}.")
-    for section in (_verdict, _headline, _lateness, _unresolved, _causes, _drift, _gaps):
+    else:
+        blocks.append(opening(period))
+    verdict, *findings = _verdict(period)
+    blocks += [verdict, *_service_levels(period), *(figures.overview(period) if charts else ())]
+    blocks += [Heading("Findings"), *findings] if findings else []
+    for section in (_headline, _lateness, _unresolved, _causes, _costs, _drift):
         blocks += section(period)
-    return [*blocks, *_charts(period)] if charts else blocks
+    return [*blocks, *(figures.slowdowns(period) if charts else ()), *_gaps(period)]
 
 
 def extent(history: VerdictQuestions) -> str:
@@ -84,18 +92,31 @@ def _verdict(period: Period) -> Iterator[Block]:
         yield from (lines[:_MOST_ROWS], *_more(len(lines), _MOST_ROWS))
 
 
+def _service_levels(period: Period) -> Iterator[Block]:
+    if period.levels.height:
+        yield Heading("Service levels")
+        rows = period.levels.with_columns(
+            promise=pl.coalesce("table", "job"),
+            workspace=pl.when(pl.col("workspace").n_unique() > 1).then("workspace"),
+        )
+        columns = ("promise", "workspace", "target", "attainment", "breaches", "verdict")
+        yield from _table(period.history, rows, (*columns, "last_cause", "note"))
+
+
 def _headline(period: Period) -> Iterator[Block]:
     def share(part: str, whole: str) -> Callable[[Period], str]:
         def spelled(of: Period) -> str:
             some, every = of.counts[part], of.counts[whole]
             if not every:
                 return "none"
-            # Rounded down, so that one failure in thousands does not read as 100%.
-            return f"{some * 1000 // every / 10:g}% ({some:,} of {every:,})"
+            return f"{share_kept(some / every)} ({some:,} of {every:,})"
 
         return spelled
 
-    figures: dict[str, Callable[[Period], str]] = {
+    def spent(column: str) -> Callable[[Period], str]:
+        return lambda of: (of.spent and money(of.spent[column], of.spent["currency"])) or "unpriced"
+
+    counts: dict[str, Callable[[Period], str]] = {
         "Delivered on time": share("on_time", "due"),
         "Missed deadlines": lambda of: f"{of.missed_deadlines.height:,}",
         "Overdue jobs": lambda of: f"{of.overdue.height:,}",
@@ -105,18 +126,25 @@ def _headline(period: Period) -> Iterator[Block]:
         "Newly slower": lambda of: f"{of.newly_slower.height:,}",
         "Gaps in the data": lambda of: f"{sum(map(len, of.gaps.values())):,}",
     }
-    yield _compared(period, figures)
+    if period.spent:
+        counts |= {"Cost": spent("cost"), "Wasted": spent("wasted_cost")}
+    yield Heading("Against the period before")
+    yield _compared(period, counts)
     yield "A run and its reruns count once. Each period is shown as it stood at its end."
 
 
 def _lateness(period: Period) -> Iterator[Block]:
     """Only the parts that have something to tell."""
     history, missed = period.history, period.missed_deadlines
+    why = ("detail", "cause", "why")
     if missed.height:
         yield Heading("Missed deadlines")
         jobs = counted(missed.n_unique(JOB), "job")
         yield f"{jobs} missed {counted(missed.height, 'deadline')}."
-        yield from _table(history, missed, ("job", "workspace", "detail"), most=_MOST_DEADLINES)
+        yield from _table(history, missed, ("job", "workspace", *why), most=_MOST_BREACHES)
+    if (others := history.breaches().filter(pl.col("breach") != DEADLINE)).height:
+        yield Heading("Other breaches")
+        yield from _table(history, others, ("job", "table", "workspace", "broken_at", *why))
     if period.overdue.height:
         yield Heading("Overdue jobs")
         columns = ("job", "workspace", "schedule", "last_run_at", "due_at", "missed_in_a_row")
@@ -149,6 +177,19 @@ def _causes(period: Period) -> Iterator[Block]:
     yield from _table(period.history, rows, columns, most=5) or [
         _unless_unknown(period, "Nothing failed.")
     ]
+
+
+def _costs(period: Period) -> Iterator[Block]:
+    if not (spent := period.spent):
+        return
+    history = period.history
+    yield Heading(f"Cost in {spent['currency']}" if spent["currency"] else "Cost")
+    amounts = ("cost", "cost_before", "failed_cost", "retry_cost", "slowdown_cost")
+    yield from _table(history, history.costs("job"), ("job", "workspace", *amounts))
+    if (owners := history.costs("owner"))["owner"].count():
+        yield from _table(history, owners.fill_null("(none)"), ("owner", *amounts))
+    if spent["unpriced_runs"]:
+        yield history._unpriced(spent["unpriced_runs"])
 
 
 def _unless_unknown(period: Period, all_clear: str) -> str:
@@ -200,27 +241,11 @@ def _gaps(period: Period) -> Iterator[Block]:
         yield f"Some input could not be read ({counted(lost, 'problem')}): see dilog problems."
 
 
-def _charts(period: Period) -> Iterator[Block]:
-    from dilog import charts
-
-    history, timezone = period.history, period.history.settings.display_timezone
-    if not period.counts["deliveries"]:
-        return
-    yield Figure("Runs by outcome", charts.runs_over_time(history.runs_over_time(), timezone))
-    grid = history.status_grid().marks
-    yield Figure(
-        "How each job's runs ended, the failing ones first", charts.status_grid(grid, timezone)
-    )
-    for series in period.slower.head(_MOST_CHARTS).to_dicts():
-        name = " / ".join(series[part] for part in ("job", "step", "item") if series[part])
-        yield Figure(f"Duration of {name}", charts.drift(history.drift_runs(series), timezone))
-
-
-def _compared(period: Period, figures: dict[str, Callable[[Period], str]]) -> Table:
+def _compared(period: Period, counts: dict[str, Callable[[Period], str]]) -> Table:
     is_known = bool(period.before.counts["deliveries"])
     rows = [
         [name, of(period), of(period.before) if is_known else "no runs"]
-        for name, of in figures.items()
+        for name, of in counts.items()
     ]
     return Table(("", "This period", "Period before"), rows, ("This period", "Period before"))
 

@@ -11,6 +11,7 @@ from dilog.analysis.timeliness.breaches import DEADLINE
 from dilog.analysis.timeliness.expected import MISSED, OVERDUE
 from dilog.history.verdict import VerdictQuestions
 from dilog.model.errors import DilogError
+from dilog.model.moments import start_before
 from dilog.model.schema import JOB
 
 _WEEK = timedelta(days=7)
@@ -37,9 +38,9 @@ class Period:
 
     @cached_property
     def before(self) -> Self:
-        """The period of the same length that ends where this one starts."""
-        length = min(self.end - self.start, 5200 * _WEEK)
-        return replace(self, start=self.start - length, end=self.start, is_chosen=False)
+        """The period of the same length, or as many months, that ends where this one starts."""
+        start = start_before(self.start, self.end, self.whole.settings.display_timezone)
+        return replace(self, start=start, end=self.start, is_chosen=False)
 
     @cached_property
     def history(self) -> VerdictQuestions:
@@ -68,6 +69,19 @@ class Period:
     def missed_deadlines(self) -> pl.DataFrame:
         """Each declared deadline that no success met."""
         return self.history.breaches().filter(breach=DEADLINE)
+
+    @cached_property
+    def levels(self) -> pl.DataFrame:
+        """The rows of `History.sla`."""
+        return self.history.sla()
+
+    @cached_property
+    def spent(self) -> dict[str, Any] | None:
+        """The totals of `History.costs`, if there are prices and runs."""
+        if not self.history._has_money():
+            return None
+        totals = self.history.costs(None).row(0, named=True)
+        return totals if totals["runs"] else None
 
     @cached_property
     def overdue(self) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
+from dilog.model import costs
 from dilog.model.schema import TEXT_MAP
 from dilog.parsing.durations import durations
 from dilog.parsing.ids import code, id_text, identifiers, is_rounded
@@ -136,6 +137,18 @@ def _as_object(texts: pl.DataFrame, keys: Sequence[str]) -> pl.Series:
     return texts.select("{" + joined + "}").to_series()
 
 
+def _with_cost_unit(rows: pl.DataFrame, title: str) -> pl.DataFrame:
+    """The currency is in a column of its own, in the cell as a sign, or in the header."""
+    cost, units = pl.col("cost"), [pl.col("cost_unit")] if "cost_unit" in rows else []
+    is_text = rows["cost"].dtype == pl.String
+    units += [cost.str.extract(costs.SIGN, 0)] if is_text else []
+    unit = pl.coalesce(*units, pl.lit(costs.unit_named(title), pl.String))
+    return rows.with_columns(
+        cost.str.replace(rf" ?{costs.SIGN} ?", "") if is_text else cost,
+        cost_unit=pl.when(cost.is_not_null()).then(unit),
+    )
+
+
 def typed(
     rows: pl.DataFrame, header: Header, options: Options, *, separator: str | None
 ) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
@@ -157,6 +170,8 @@ def typed(
         for name, place in of(Kind.TIME).items()
     }
     values = instants(clocks, notes, options.timezone, options.day_order)
+    if "cost" in header.places:
+        rows = _with_cost_unit(rows, header.places["cost"].title)
     spelled = {
         name: place for name, place in of(*_NUMERIC).items() if rows[name].dtype == pl.String
     }

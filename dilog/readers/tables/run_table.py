@@ -4,6 +4,7 @@ from collections.abc import Set
 
 import polars as pl
 
+from dilog.model import costs
 from dilog.model.rollup import UNNAMED
 from dilog.model.schema import FACTS, MAPS, TEXT_MAP, TIME, VOLUMES, Nature
 from dilog.readers.file_jobs import with_file_jobs
@@ -91,6 +92,8 @@ _SYNONYMS = {
     },
     "bytes_read": Column(Kind.COUNT, "bytes_read read_bytes bytes_in bytes_processed bytes"),
     "bytes_written": Column(Kind.COUNT, "bytes_written written_bytes bytes_out"),
+    "cost": Column(Kind.NUMBER, costs.HEADERS),
+    "cost_unit": Column(Kind.TEXT, "cost_unit cost_currency"),
     "error_message": Column(
         Kind.TEXT,
         "error_message error_msg error_text error_description error failure_reason exception",
@@ -272,7 +275,7 @@ def _as_found(rows: pl.LazyFrame, columns: Set[str], context: Context) -> pl.Laz
         given = None
     label = pl.lit(context.options.repository or "")
     others = [] if given else [name for name in (*VOLUMES, "error_message") if name in columns]
-    others += [name for name in ("other_cells", "source") if name in columns]
+    others += [name for name in ("other_cells", "source", "cost") if name in columns]
     if is_by_file:
         rows = with_file_jobs(rows, context.files)
     if "by_day" in columns:  # without a clock or a number, two runs of a day may look alike

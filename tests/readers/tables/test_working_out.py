@@ -55,7 +55,7 @@ def test_a_day_and_a_clock_in_two_columns_are_joined():
 
 def test_columns_without_a_role_are_kept():
     first = oldest_first(dilog.scan(CASES / "chain.csv")).filter(job="stage_orders")
-    assert first["attributes"][0] == {"owner": "ana", "cost_usd": "0.87"}
+    assert first.select("owner", "cost", "cost_unit").row(0) == ("ana", 0.87, "USD")
     [task] = dilog.scan(CASES / "airflow_queue.csv").runs(steps=True).filter(depth=1)["attributes"]
     assert task == {"queue": "default"}
 

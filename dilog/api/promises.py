@@ -1,0 +1,55 @@
+"""The routes for service levels and money."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query
+
+from dilog.api import shapes
+from dilog.api.documents import Document
+from dilog.api.questions import Current, answers, paged_rows
+from dilog.history import Filters, History
+
+router = APIRouter(tags=["questions"])
+_NAMES = ("job", "owner", "system", "workspace")
+
+Group = Literal[
+    "job", "owner", "application", "workspace", "environment", "system", "trigger", "all"
+]
+
+
+class Narrowed(shapes.Paging, shapes.Place, shapes.DateRange):
+    """A period from `start` to `end`, and whose rows to give."""
+
+    job: shapes.Text | None = None
+    owner: shapes.Text | None = None
+
+    def of(self, history: History) -> History:
+        """The history with these filters."""
+        names = {name: getattr(self, name) for name in _NAMES}
+        return history.with_filters(Filters(self.start, self.end)).filter(**names)
+
+
+class Grouped(Narrowed):
+    """What to total by."""
+
+    by: Group = "job"
+    period: Literal["hour", "day", "week", "month", "year"] | None = None
+
+
+@router.get("/sla", **answers(shapes.Rows))
+def sla(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
+    """Each job or table with a promise: its target, attainment and breaches."""
+    return paged_rows(asked.of(executions.history).sla(), asked)
+
+
+@router.get("/breaches", **answers(shapes.Rows))
+def breaches(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
+    """Each broken promise with its cause, newest first."""
+    return paged_rows(asked.of(executions.history).breaches(), asked)
+
+
+@router.get("/costs", **answers(shapes.Rows))
+def costs(executions: Current, asked: Annotated[Grouped, Query()]) -> Document:
+    """What the runs cost and wasted, against the period before. Empty without a price."""
+    by = None if asked.by == "all" else asked.by
+    return paged_rows(asked.of(executions.history).costs(by, period=asked.period), asked)
