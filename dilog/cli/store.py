@@ -170,6 +170,8 @@ def _cleanup(remove: Callable[..., "Removal | None"]) -> click.Command:
                 say(f"  {file}")
             if len(removal.files) > _FILES_SHOWN:
                 say(f"  ... and {len(removal.files) - _FILES_SHOWN:,} more")
+            for source in removal.sources:
+                say(f"No longer refreshed: {source}")
             try:
                 return not dry_run and (yes or click.confirm("Go ahead?", err=True))
             except click.Abort:

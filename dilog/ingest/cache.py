@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from threading import Lock, Thread
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import polars as pl
 
@@ -26,23 +27,38 @@ if TYPE_CHECKING:
 LARGE_ROWS, LAG_S = 200_000, 10
 
 
+class State(NamedTuple):
+    """Differs whenever a store's content does. A store that is made anew repeats its revisions."""
+
+    folder: Path
+    revision: int
+    parts: dict[str, list[Part]]
+    waiting: object
+
+    def is_on_disk(self) -> bool:
+        """Whether a history of this state can still read its log lines."""
+        files = (self.folder / part.file for table in self.parts.values() for part in table)
+        return all(map(Path.exists, files))
+
+
 class Cache:
     """A change shows at once, and so does whatever this server has stored itself.
 
     Only a large history, which takes seconds to analyse, may show the commits of other processes
-    up to LAG_S late. Until then the one before it answers.
+    up to LAG_S late. Until then the one before it answers, unless its files have been deleted.
     """
 
     def __init__(
         self,
         read: Callable[["Progress | None"], Views],
         analyse: Callable[[History], object],
-        state: Callable[[], object] = lambda: None,
+        state: Callable[[], State | None] = lambda: None,
     ) -> None:
         """`analyse` works ahead on each new history. One is read whenever `state` differs."""
         self._read, self._analyse, self._state_now = read, analyse, state
         self._lock, self._analysis = Lock(), Thread()
-        self._state: object = None
+        self._state: State | None = None
+        self._shown_state: State | None = None
         self._newest: Views | None = None
         self._shown: Views | None = None
         # By the monotonic clock. What is shown was still the newest at `_shown_at`.
@@ -63,12 +79,14 @@ class Cache:
                 and self._shown is not None
                 and self._shown.rows > LARGE_ROWS
                 and self._shown_at > max(written_at, asked_at - LAG_S)
+                and (self._shown_state is None or self._shown_state.is_on_disk())
             )
             is_busy = self.is_analysing() or asked_at - self._read_at < LAG_S / 2
             if self._looked_at <= asked_at and not (may_lag and is_busy):
                 self._look(progress)
             if not (may_lag and self.is_analysing()):
                 self._shown, self._shown_at = self._newest, self._looked_at
+                self._shown_state = self._state
             assert self._shown is not None
             return self._shown
 
@@ -117,13 +135,13 @@ class Resident:
         self._store = store
         self._parts: dict[Part, pl.DataFrame] = {}
 
-    def state(self) -> object:
-        """Differs whenever the content does. A store that is made anew repeats its revisions."""
+    def state(self) -> State | None:
+        """None while there is no store."""
         if not self._store.exists():
             return None
         waiting = spool.read(self._store.path), journal.sizes(self._store.path)
         manifest = Manifest.read(self._store.path)
-        return manifest.revision, manifest.parts, waiting
+        return State(self._store.path, manifest.revision, manifest.parts, waiting)
 
     def history(self) -> History:
         """What is stored now. One thread at a time may ask."""

@@ -157,15 +157,26 @@ def read_again(store: Store, keys: Iterable[str], progress: Progress | None = No
         return 0
 
     def outdated() -> pl.LazyFrame:
-        newest = ledger.latest(_snapshot(store).scan("ledger").filter(ledger.is_kept), "url")
-        some = newest.filter(pl.col("readers").str.contains_any(keys))
-        saved = store.saved_mappings()
+        some, saved = _entries_of(store, keys), store.saved_mappings()
         ways = some.select("readers").unique().collect()["readers"]
         return some.filter(pl.col("readers").is_in([w for w in ways if not is_current(w, saved)]))
 
     if names := _sources(_snapshot(store), outdated()):
         store.load(*names, refresh=True, progress=progress)
     return outdated().filter(pl.col("files").list.len() > 0).select("url").collect().height
+
+
+def is_in_use(store: Store, keys: Iterable[str]) -> bool:
+    """Whether the store has a table or a correction with one of these keys."""
+    keys = list(keys)
+    if store.saved_mappings().keys() & keys:
+        return True
+    return bool(keys and store.exists() and _entries_of(store, keys).head(1).collect().height)
+
+
+def _entries_of(store: Store, keys: list[str]) -> pl.LazyFrame:
+    newest = ledger.latest(_snapshot(store).scan("ledger").filter(ledger.is_kept), "url")
+    return newest.filter(pl.col("readers").str.contains_any(keys))
 
 
 def _snapshot(store: Store) -> Snapshot:

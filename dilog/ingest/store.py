@@ -200,6 +200,12 @@ class Store:
             lambda store: cleanup.location(store, *names, keep_runs=keep_runs), confirm, grace
         )
 
+    def forget_file(
+        self, file: str, *, confirm: Confirm | None = None, grace: bool = True
+    ) -> Removal | None:
+        """Remove one file, named as in `files`, and no folder, source or path of the same name."""
+        return self._remove(partial(cleanup.file, url=file), confirm, grace)
+
     def purge(
         self, before: Moment, *, confirm: Confirm | None = None, grace: bool = True
     ) -> Removal | None:
@@ -245,6 +251,17 @@ class Store:
     def loads(self) -> pl.DataFrame:
         """A row per load, newest first."""
         return ledger.loads(self.snapshot().scan("ledger")).collect()
+
+    def files(self, load: int | None = None) -> pl.DataFrame:
+        """A row per file that a load brought, with its records, runs and steps; newest first."""
+        found = ledger.brought(self.snapshot().scan("ledger"))
+        found = found if load is None else found.filter(load=load)
+        return found.sort("load", "file", descending=[True, False]).collect()
+
+    def can_refresh(self) -> bool:
+        """Whether a load without sources has any to read. An upload cannot be read again."""
+        is_stored = self.exists() and Manifest.read(self.path).sources
+        return bool(is_stored or self.settings.checked.get("sources"))
 
     def attempts(self) -> pl.DataFrame:
         """Every failed attempt to fetch, newest first."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from dilog.history import History
 from dilog.ingest.source_options import Source
 from dilog.readers import FORMATS
 from dilog.readers.tables.mappings import as_toml
@@ -18,6 +19,7 @@ __all__ = [
     "by_format",
     "lacks_an_option",
     "named_apart",
+    "seen",
     "unread",
     "with_titles",
 ]
@@ -52,6 +54,12 @@ def by_file(files: pl.DataFrame, accounts: pl.DataFrame) -> pl.DataFrame:
     formats = files.group_by("file").agg(pl.col("format").unique().sort().str.join(", "))
     joined = accounts.join(formats, on="file", how="left", maintain_order="left")
     return joined.select("file", "format", pl.exclude("file", "format"))
+
+
+def seen(history: History) -> set[str]:
+    """The files that were opened, whether or not they held runs."""
+    tables = (history.tables.files, history.tables.problems)
+    return set(pl.concat(table.select("file") for table in tables).unique().collect()["file"])
 
 
 def unread(problems: pl.DataFrame) -> int:

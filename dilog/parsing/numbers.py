@@ -15,9 +15,7 @@ _AMBIGUOUS = (
     "and nothing in the file shows whether that mark is decimal or sets off thousands. "
     "Name the decimal mark with --decimal point or --decimal comma"
 )
-_AGAINST = (
-    "which was read as --decimal {} says, though other numbers in the file have the other mark"
-)
+_AGAINST = "which was read with --decimal {}, though other numbers in the file have the other mark"
 
 
 def number(text: pl.Expr) -> pl.Expr:

@@ -261,8 +261,14 @@ class _Alerts(Section):
     digest: Annotated[Any, PlainValidator(_time_of_day)] = None
 
 
+_ALL_OR_NONE = BeforeValidator(lambda value: ["*"] * value if isinstance(value, bool) else value)
+Visitors = Annotated[Texts, _ALL_OR_NONE]
+
+
 class _Dashboard(Section):
     allow: list[str] | None = None
+    may_decide: Visitors | None = None
+    may_remove: Visitors | None = None
 
 
 _OR_PATH = BeforeValidator(lambda value: {"path": value} if isinstance(value, str) else value)

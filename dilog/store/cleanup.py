@@ -1,7 +1,7 @@
 """Removes from a store: a load, a file, a source, old log lines, or everything."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -29,6 +29,11 @@ class Removal:
     """The runs and steps that lose some or all of their records."""
 
     apply: Callable[[Writer], None] = field(repr=False, compare=False)
+    sources: Sequence[str] = ()
+    """Those that will no longer be refreshed."""
+
+    contents: frozenset[str] = field(default=frozenset(), repr=False)
+    """The digests of the files, so that a removal differs once one of them has changed."""
 
     def __str__(self) -> str:
         figures = {
@@ -50,16 +55,29 @@ def last_load(store: Snapshot) -> Removal:
 
 def load(store: Snapshot, number: int, *, is_last: bool = False) -> Removal:
     """One load. Files that it replaced count again."""
-
-    def forget_sources(writer: Writer) -> None:
-        kept = writer.scan("ledger").filter(ledger.is_kept).select(pl.col("source").unique())
-        remembered.forget_load(writer.manifest, number, set(kept.collect()["source"]))
-
-    is_meant = pl.col("load") == number
-    heirs = {} if is_last else remembered.first_given(store.manifest, but=number)
-    removal = _striking(store, f"load {number}", is_meant, "undone", forget_sources, heirs)
-    if store.scan("ledger").filter(is_meant, ledger.is_kept).head(1).collect().is_empty():
+    is_meant, kept = pl.col("load") == number, store.scan("ledger").filter(ledger.is_kept)
+    if kept.filter(is_meant).head(1).collect().is_empty():
         raise DilogError(f"The store has no load {number}. `dilog store status` lists the loads.")
+    named = remembered.first_given(store.manifest, but=number)
+    loaded = set(kept.filter(~is_meant).select(pl.col("source").unique()).collect()["source"])
+    return _striking(
+        store,
+        f"load {number}",
+        is_meant,
+        "undone",
+        lambda writer: remembered.forget_load(writer.manifest, number),
+        heirs={} if is_last else named,
+        dropped=[s for s in store.manifest.sources if s not in named and s not in loaded],
+    )
+
+
+def file(store: Snapshot, url: str) -> Removal:
+    """The file of just this name, with all its versions. A source that is this file goes too."""
+    is_meant = pl.col("url") == url
+    dropped = [source for source in store.manifest.sources if source == url]
+    removal = _striking(store, url, is_meant, "forgotten", _without_attempts(is_meant), {}, dropped)
+    if not removal.files:
+        raise DilogError(f"The store has no file {url}.")
     return removal
 
 
@@ -78,14 +96,6 @@ def location(store: Snapshot, name: str, *aliases: str, keep_runs: bool = False)
         for s in store.manifest.sources
         if s.rstrip("/") in names or s.startswith(tuple(beginnings))
     ]
-
-    def forget_sources(writer: Writer) -> None:
-        writer.rewrite(
-            "attempts", writer.manifest.parts["attempts"], lambda rows: rows.filter(~is_meant)
-        )
-        for source in dropped:
-            del writer.manifest.sources[source]
-
     # What a glob found is not named by it, so it stays where another source has it too.
     is_named = (
         store.scan("ledger").filter(pl.col("url").is_in(names) | is_inside).head(1).collect().height
@@ -98,8 +108,9 @@ def location(store: Snapshot, name: str, *aliases: str, keep_runs: bool = False)
         f"the source {name}" if keep_runs else name,
         struck,
         "forgotten",
-        forget_sources,
+        _without_attempts(is_meant),
         heirs,
+        dropped,
     )
     if not removal.files and not dropped:
         raise DilogError(
@@ -168,11 +179,13 @@ def _striking(
     state: str,
     then: Callable[[Writer], None],
     heirs: Mapping[str, int],
+    dropped: Sequence[str],
 ) -> Removal:
     """Struck entries stay in the ledger without rows, so that no refresh brings them back.
 
     `heirs` are sources with the load that first named them. A file that such a later load found
-    unchanged passes to that load, which would otherwise have read it.
+    unchanged passes to that load, which would otherwise have read it. The `dropped` sources are no
+    longer refreshed.
     """
     entry_load = pl.col("load")
     is_newest = pl.col("entry").is_in(
@@ -213,9 +226,19 @@ def _striking(
         )
         writer.settle(before)
         then(writer)
+        for source in dropped:
+            del writer.manifest.sources[source]
 
-    files = _urls(before.filter(is_struck))
-    return Removal(what, files, lines.collect().item(), runs.collect().item(), apply)
+    going = before.filter(is_struck)
+    contents = frozenset(going.select("sha256").collect()["sha256"])
+    amounts = (lines.collect().item(), runs.collect().item())
+    return Removal(what, _urls(going), *amounts, apply, dropped, contents)
+
+
+def _without_attempts(is_meant: pl.Expr) -> Callable[[Writer], None]:
+    return lambda writer: writer.rewrite(
+        "attempts", writer.manifest.parts["attempts"], lambda rows: rows.filter(~is_meant)
+    )
 
 
 def _lies_in(source: str) -> pl.Expr:

@@ -144,12 +144,32 @@ def problems(ledger: pl.LazyFrame, attempts: pl.LazyFrame) -> pl.LazyFrame:
     return pl.concat([damaged, lost])
 
 
+def brought(ledger: pl.LazyFrame) -> pl.LazyFrame:
+    """A row per load and file that it brought. An upload is its own source."""
+
+    def each(column: str, field: str) -> pl.Expr:
+        return pl.col(column).list.eval(pl.element().struct[field])
+
+    url = pl.col("url")
+    # What was posted or queued is filed under where it came from.
+    upload = pl.when("is_intake").then(url.str.replace("/[^/]*$", "")).otherwise(url)
+    return latest(ledger.filter(is_kept), "load", "lineage").select(
+        "load",
+        "loaded_at",
+        file=url,
+        source=pl.when(source=UPLOADS).then(upload).otherwise("source"),
+        format=each("files", "format").list.unique().list.sort().list.join(", "),
+        records=each("files", "records").list.sum(),
+        runs=each("accounts", "runs").list.sum(),
+        steps=each("accounts", "steps").list.sum(),
+        is_intake="is_intake",
+    )
+
+
 def loads(ledger: pl.LazyFrame) -> pl.LazyFrame:
     """A row per load that still has files, newest first."""
-    records = pl.col("files").list.eval(pl.element().struct["records"]).list.sum()
     return (
-        latest(ledger.filter(is_kept), "load", "lineage")
-        .with_columns(records=records)
+        brought(ledger)
         .group_by("load")
         .agg(
             pl.col("loaded_at").min(),

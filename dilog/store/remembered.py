@@ -33,13 +33,11 @@ def first_given(manifest: Manifest, but: int | None = None) -> dict[str, int]:
     return {name: min(numbers) for name, numbers in loads.items() if numbers}
 
 
-def forget_load(manifest: Manifest, load: int, still_loaded: set[str]) -> None:
-    """Take back what a load said of sources. One that only it brought is dropped."""
-    for location, source in list(manifest.sources.items()):
+def forget_load(manifest: Manifest, load: int) -> None:
+    """Take back what a load said of the sources that another load has named too."""
+    for source in manifest.sources.values():
         others = [given for given in source["given"] if given["load"] != load]
         if others:
             if others[-1] != source["given"][-1]:
                 source.pop("progress", None)
             source["given"] = others
-        elif location not in still_loaded:
-            del manifest.sources[location]

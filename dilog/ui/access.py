@@ -1,9 +1,10 @@
-"""Who may see the dashboard: this machine, holders of the access token, or an OIDC login."""
+"""Who may see the dashboard (this machine, a token's holders, a login), and who may change what."""
 
 import hashlib
 import hmac
 import os
 from fnmatch import fnmatchcase
+from typing import Literal
 from urllib.parse import parse_qs, urlencode, urlsplit
 
 import streamlit as st
@@ -13,11 +14,17 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from dilog.model.errors import DilogError
 from dilog.model.loopback import is_loopback
 from dilog.settings import Settings
 from dilog.ui.text import notice, say, title
 
 TOKEN = "DILOG_UI_TOKEN"
+Right = Literal["decide", "remove"]
+_RIGHTS = {
+    "decide": "acknowledge, retire or accept a finding",
+    "remove": "remove from the store, or change how its files are read",
+}
 _COOKIE_DAYS, _LONGEST_FORM = 30, 4096
 _HEADERS = {
     # Should log text ever become markup, it still cannot make the browser call out.
@@ -137,8 +144,40 @@ async def _posted_token(request: Request) -> str:
 
 def is_allowed(email: str, settings: Settings) -> bool:
     """Whether `dashboard.allow` lists this address. Without the setting, every login counts."""
-    patterns = settings.checked.get("dashboard", {}).get("allow", ["*"])
+    return _lists(settings.checked.get("dashboard", {}).get("allow", ["*"]), email)
+
+
+def may(right: Right, settings: Settings) -> bool:
+    """Whether this visitor may do so for everyone. A token tells nobody apart: only `*` fits it."""
+    if not is_shared():
+        return True
+    if uses_oidc() and not st.user.get("is_logged_in"):
+        return False
+    return _lists(settings.checked.get("dashboard", {}).get(f"may_{right}", []), _email())
+
+
+def refusal(right: Right) -> str:
+    """What a visitor without this right is told."""
+    return (
+        f"On this shared dashboard you may not {_RIGHTS[right]}. "
+        f"Whoever runs it can allow that with may_{right} under [dashboard] in dilog.toml."
+    )
+
+
+def require(right: Right, settings: Settings) -> None:
+    """Call it just before the action, whatever buttons were drawn."""
+    if not may(right, settings):
+        raise DilogError(refusal(right))
+
+
+def _lists(patterns: list[str], email: str) -> bool:
     return any(fnmatchcase(email.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _email() -> str:
+    """Empty without a login, or if the provider has not verified it."""
+    is_known = uses_oidc() and st.user.get("email_verified") is not False
+    return str(st.user.get("email") or "") if is_known else ""
 
 
 def login() -> str | None:
@@ -156,8 +195,7 @@ def require_login(settings: Settings) -> None:
         say("Sign in to see this dashboard.")
         st.button("Sign in", type="primary", on_click=st.login)
         st.stop()
-    email = "" if st.user.get("email_verified") is False else str(st.user.get("email") or "")
-    if not is_allowed(email, settings):
+    if not is_allowed(email := _email(), settings):
         notice(f"{email or 'This account'} may not see this dashboard.", tone="bad")
         st.button("Sign out", on_click=st.logout)
         st.stop()

@@ -35,13 +35,27 @@ def line(parts: list[Part]) -> Iterator[None]:
             yield
 
 
+def may_decide(history: History) -> bool:
+    """What a visitor decides about files of their own concerns nobody else."""
+    visit = visitor.visit()
+    is_own = visit.private is not None and history.folder == visit.folder
+    return is_own or access.may("decide", history.settings)
+
+
+def _require_right(history: History) -> None:
+    if not may_decide(history):
+        raise DilogError(access.refusal("decide"))
+
+
 def buttons(history: History, finding: Row) -> None:
     """What can be decided about a finding, or undone."""
+    if not may_decide(history):
+        return
     key = finding["finding_id"]
     for action in filter(None, (finding["offers"], None if finding["set_aside_until"] else "ack")):
         _button(_LABELS[action], f"{action}-{key}", _open, action, key)
     if finding["set_aside_until"]:
-        _button("Undo", f"unack-{key}", _undo, history.unack, key)
+        _button("Undo", f"unack-{key}", _undo, history, History.unack, key)
 
 
 def decided(history: History) -> None:
@@ -63,7 +77,8 @@ def decided(history: History) -> None:
             remark += f", for {counted(jobs, 'job')}. " if jobs > 1 else ". "
             said = tag("div", row["sentence"], tag("div", remark, row["note"], css="note"))
             with line([ui.badge(RETIRED if row["kind"] == RETIRED else "normal now"), said]):
-                _button("Undo", f"take-back-{key}", _undo, history.take_back, key)
+                if may_decide(history):
+                    _button("Undo", f"take-back-{key}", _undo, history, History.take_back, key)
 
 
 def ask(history: History, findings: pl.DataFrame) -> None:
@@ -89,6 +104,7 @@ def _form(history: History, action: str, finding: Row) -> None:
         if not st.form_submit_button("Save", type="primary"):
             return
     try:
+        _require_right(history)
         if action == "ack":
             end = moment(last_day, history.now, timezone, end=True)
             history.ack(key, end, note, access.login())
@@ -115,8 +131,9 @@ def _close() -> None:
     visitor.visit().deciding = None
 
 
-def _undo(take_back: Callable[[str], object], key: str) -> None:
+def _undo(history: History, take_back: Callable[[History, str], object], key: str) -> None:
     try:
-        take_back(key)
+        _require_right(history)
+        take_back(history, key)
     except (DilogError, OSError) as error:
         visitor.visit().news = f"Nothing was undone. {error}"

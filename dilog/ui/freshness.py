@@ -54,9 +54,8 @@ def show() -> None:
         note("Newest record", tag("br"), filters.when(newest))
     if visit.private is None and not shared.launch.demo:
         _watch()
-        if (not shared.shows_store or shared.store.exists()) and st.button(
-            "Refresh", icon=":material/refresh:"
-        ):
+        has_sources = not shared.shows_store or shared.store.can_refresh()
+        if has_sources and st.button("Refresh", icon=":material/refresh:"):
             _refresh()
     if access.uses_oidc():
         st.button("Sign out", on_click=st.logout, type="tertiary")

@@ -1,5 +1,6 @@
 """The form that corrects how a table is read. It opens with dilog's reading, and previews runs."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -51,6 +52,10 @@ _OPTIONS = {
     "decimal": "Decimal mark",
     "duration_unit": "Duration is in",
 }
+_FLAG = re.compile(
+    f"--({'|'.join(_OPTIONS).replace('_', '-')})"
+    rf"(?: ({'|'.join(value for values in CHOICES.values() for value in values)})\b)?"
+)
 _SHOWN = (
     *("job", "step", "item", "status", "started_at", "duration_s"),
     *("rows_read", "rows_written", "error_message"),
@@ -91,7 +96,7 @@ def show(form: Form) -> None:
         try:
             entry = _previewed(form, table, mapping, key)
         except DilogError as error:
-            text.notice(str(error), tone="bad")
+            text.notice(worded(str(error)), tone="bad")
     with st.container(horizontal=True, vertical_alignment="center"):
         if st.button(saving.verb(), type="primary", disabled=not entry, key=f"{key}-use"):
             saving.correct({table.key: entry})
@@ -109,6 +114,16 @@ def options(key: str, given: Mapping[str, Any]) -> dict[str, str]:
         for (name, title), place in zip(_OPTIONS.items(), _places(), strict=False)
     }
     return {name: value for name, value in chosen.items() if value}
+
+
+def worded(reason: str) -> str:
+    """A problem's reason, with the form's boxes in place of the command line's options."""
+
+    def box(flag: re.Match[str]) -> str:
+        title = _OPTIONS[flag[1].replace("-", "_")]
+        return f"“{title}” set to {flag[2]}" if flag[2] else f"the box “{title}”"
+
+    return _FLAG.sub(box, reason)
 
 
 def _asked(table: Table, before: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -207,7 +222,7 @@ def _preview(history: History, runs: pl.DataFrame) -> None:
     problems = history.problems()
     for _, line, reason, severity in problems.head(_PROBLEMS).iter_rows():
         said = f"Line {line:,}: {reason}" if line else reason
-        text.notice(said, tone="warning" if severity == "warning" else "bad")
+        text.notice(worded(said), tone="warning" if severity == "warning" else "bad")
     if problems.height > _PROBLEMS:
         text.note(f"And {counted(problems.height - _PROBLEMS, 'more problem')}.")
     if runs.height:

@@ -7,7 +7,7 @@ import streamlit as st
 from dilog.ingest import correcting
 from dilog.ingest.correcting import Changes
 from dilog.model.errors import DilogError
-from dilog.ui import visitor
+from dilog.ui import access, visitor
 from dilog.ui.served import served
 from dilog.wording.words import counted
 
@@ -33,10 +33,21 @@ def save(changes: Changes) -> NoReturn:
     """Store these corrections and the visitor's files, and read again what they concern."""
     visit = visitor.visit()
     try:
-        visit.news = " ".join(_saved(changes))
+        is_refused = not access.may("remove", served().settings) and _reach_others(changes)
+        said = ["Nothing was saved.", access.refusal("remove")] if is_refused else _saved(changes)
+        visit.news = " ".join(said)
     except (DilogError, OSError) as error:
         visit.news = f"Not everything was saved. {error}"
     st.rerun()
+
+
+def _reach_others(changes: Changes) -> bool:
+    """A correction of files that everyone sees can take runs away, as a removal does."""
+    if not changes:
+        return False
+    shared = served()
+    shown = correcting.tables_by_file(shared.history(), shared.store.saved_mappings())
+    return shown["key"].is_in(list(changes)).any() or correcting.is_in_use(shared.store, changes)
 
 
 def _saved(changes: Changes) -> list[str]:

@@ -6,21 +6,21 @@ import polars as pl
 import streamlit as st
 
 from dilog import Upload
-from dilog.history import History, lookups
+from dilog.history import History, lookups, page_of
 from dilog.ingest import inspection, uploads
 from dilog.ingest.source_options import as_source
 from dilog.model.errors import DilogError
 from dilog.model.secrets import masked_text
 from dilog.ui import access, mapping, saving, table_views, text, visitor
-from dilog.ui.filters import when, whole_history
-from dilog.ui.freshness import ago
+from dilog.ui.decision_views import line
+from dilog.ui.filters import whole_history
 from dilog.ui.links import here, param, url
-from dilog.ui.plots import Figure, figures
 from dilog.ui.served import served
-from dilog.ui.tables import badges, table
-from dilog.ui.text import Tone, code, heading, lead, link, note
-from dilog.wording.words import counted, size
+from dilog.ui.tables import badges, page_number, pages, table
+from dilog.ui.text import Tone, badge, code, heading, lead, link, note
+from dilog.wording.words import counted
 
+_OWN_SHOWN = 5
 _SEVERITIES: dict[str, Tone] = {"error": "bad", "warning": "warning", "skipped": "quiet"}
 
 
@@ -44,7 +44,7 @@ def welcome() -> None:
 
 def intake(*, is_first_use: bool = False) -> None:
     """Take dropped files and, unless the dashboard is shared, a typed path."""
-    visit, settings = visitor.visit(), served().settings
+    visit = visitor.visit()
     dropped = st.file_uploader(
         "Drop logs, exports or a zip archive. Only you see them until you save them.",
         accept_multiple_files=True,
@@ -53,25 +53,54 @@ def intake(*, is_first_use: bool = False) -> None:
     typed = None
     if not access.is_shared():
         typed = st.text_input(
-            "Or read a folder, glob or URL", placeholder="s3://logs/oci/", key=f"path-{visit.drops}"
-        )
+            "Or read a folder, glob or URL",
+            placeholder="s3://logs/oci/",
+            key=f"path-{visit.drops}",
+            on_change=setattr,
+            args=(visit, "path_fault", None),
+        ).strip()
     if not (dropped or typed):
         return
-    sources = dict(visit.sources)
     try:
-        for file in dropped:
-            upload = uploads.named_apart(Upload(file.name, file.getvalue()), sources)
-            sources.setdefault(upload.name, as_source(upload, settings))
-        if typed:
-            sources[masked_text(typed)] = as_source(typed.strip(), settings)
-        visit.keep(sources)
+        if dropped:
+            _take_files([Upload(file.name, file.getvalue()) for file in dropped])
+        elif typed:
+            _take_path(typed)
     except (DilogError, OSError) as error:
         text.notice(str(error), tone="bad")
         return
-    visit.drops += 1
+    visit.drops, visit.path_fault = visit.drops + 1, None
     if is_first_use:  # the other pages would not say what they lack
         visit.wants_sources = not visitor.catch_up().problems().is_empty()
     st.rerun()
+
+
+def _take_files(dropped: list[Upload]) -> None:
+    sources = dict(visitor.visit().sources)
+    for file in dropped:
+        upload = uploads.named_apart(file, sources)
+        sources.setdefault(upload.name, as_source(upload, served().settings))
+    visitor.visit().keep(sources)
+
+
+def _take_path(typed: str) -> None:
+    """A path that fails stays in its box to be corrected, and is not tried again until it is."""
+    visit, name = visitor.visit(), masked_text(typed)
+    if visit.path_fault:
+        raise DilogError(visit.path_fault)
+    known = uploads.seen(visitor.history()) if visit.sources else set()
+
+    def require_files(history: History) -> None:
+        if name not in visit.sources and uploads.seen(history) <= known:
+            raise DilogError(f"There are no {'further ' * bool(known)}files in {name}.")
+
+    try:
+        visit.keep(
+            {**visit.sources, name: as_source(typed, served().settings)}, None, require_files
+        )
+    except (DilogError, OSError) as error:
+        visit.path_fault = str(error)
+        raise
 
 
 def own_files(history: History) -> None:
@@ -88,10 +117,25 @@ def own_files(history: History) -> None:
             if st.button(saving.SAVE, icon=":material/save:", type="primary"):
                 saving.save(visit.corrections)
         note("Until you save, a reload of this page discards the files and your corrections.")
+    _listed(list(visit.sources))
     if unread := uploads.unread(found):
         said = f"{counted(unread, 'file')} could not be read, or not in full. "
         text.notice(said, link("See why", here() + "#unread"), tone="warning")
     _ask_for_options(found.join(history.readings(), on="file", how="anti"))
+
+
+def _listed(names: list[str]) -> None:
+    """Each file or path that the visitor gave, to be left out again."""
+    page = page_of(pl.DataFrame({"name": names}), None, page_number("own_page"), _OWN_SHOWN)
+    with st.container(key="own", gap=None):
+        for name in page.rows["name"]:
+            with line([badge("not saved", "info"), text.breakable(name)]):
+                is_unwanted = st.button("Remove", key=f"leave-out-{name}", type="tertiary")
+            if is_unwanted:
+                visit = visitor.visit()
+                visit.keep({other: s for other, s in visit.sources.items() if other != name})
+                st.rerun()
+    pages(page, "own_page")
 
 
 def _ask_for_options(found: pl.DataFrame) -> None:
@@ -162,34 +206,9 @@ def problems(history: History) -> None:
         found,
         ["severity", "file", "line", "reason"],
         key="problems",
-        cells={**badges("severity", _SEVERITIES), "reason": lambda row: row["reason"]},
+        cells={
+            **badges("severity", _SEVERITIES),
+            "reason": lambda row: mapping.worded(row["reason"]),
+        },
         download="problems",
     )
-
-
-def store() -> None:
-    """The store's size, age, sources and loads, while it is what the visitor sees."""
-    visit = visitor.visit()
-    shared = visit.shared
-    if visit.sources or not (shared.shows_store and shared.store.exists()):
-        return
-    status = shared.store.status()
-    heading("The store")
-    figures(
-        Figure("Runs", f"{status.runs:,}", f"and {counted(status.steps, 'step')}"),
-        Figure("Log lines", f"{status.lines:,}"),
-        Figure("On disk", size(status.bytes)),
-        Figure("Last loaded", ago(status.checked_at) if status.checked_at else ""),
-    )
-    text.fields(
-        {
-            "Folder": str(status.path),
-            "Oldest run": when(status.first_run_at),
-            "Last new data": when(status.loaded_at),
-            "Refresh reads": "\n".join(status.sources),
-        }
-    )
-    table(shared.store.loads().drop("is_intake"), key="loads", page_size=10)
-    if status.failed_attempts:
-        heading("Failed attempts to fetch")
-        table(shared.store.attempts(), key="attempts", labels={"at": "Time"}, page_size=10)

@@ -13,6 +13,7 @@ from dilog.ingest.source_options import Source, as_source
 from dilog.ui import access, mapping, saving, text, visitor
 from dilog.ui.decision_views import line
 from dilog.ui.links import Row
+from dilog.ui.served import served
 from dilog.ui.text import Html, Part, badge, code, tag
 from dilog.wording.readings import headers_by_role, reading
 from dilog.wording.words import counted
@@ -72,6 +73,8 @@ def _row(row: Row, saved: Saved) -> None:
     unsaved = " (not saved yet)" if key in visitor.visit().corrections else ""
     told = [] if is_dismissed else _told(row)
     with line([_state(row, saved), tag("div", name, unsaved, *told)]):
+        if not (visitor.visit().sources or access.may("remove", served().settings)):
+            return
         button = partial(st.button, type="tertiary")
         if not is_dismissed and button("Edit" if key in saved else "Correct", key=f"edit-{key}"):
             _open(row, saved)
@@ -100,7 +103,8 @@ def _told(row: Row) -> list[Part]:
         return [tag("div", "None of the files on show has its headers.", css="note")]
     parts = reading(headers_by_role(row["roles"])).split("`") if row["roles"] else []
     said = [code(part) if n % 2 else part for n, part in enumerate(parts)]
-    return [": " if said else None, *said, row["reason"] and tag("div", row["reason"], css="note")]
+    why = row["reason"] and tag("div", mapping.worded(row["reason"]), css="note")
+    return [": " if said else None, *said, why]
 
 
 def _confirm(title: str, effect: list[Part], changes: correcting.Changes) -> None:

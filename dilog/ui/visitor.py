@@ -15,6 +15,7 @@ from dilog.history.views import Views, temporary_folder
 from dilog.ingest.correcting import Changes, Saved, changed
 from dilog.ingest.read import Progress
 from dilog.ingest.source_options import Source
+from dilog.ingest.store import Removal
 from dilog.ui.links import param
 from dilog.ui.served import Served, sample, served
 
@@ -45,6 +46,13 @@ class Visit:
     asking: tuple[str, Literal["small", "large"], Callable[[], None]] | None = None
     """The title, width and content of the dialog that is open about a table."""
 
+    previewed: tuple[object, Removal] | None = None
+    """What the open dialog is about, and the removal that it has shown."""
+
+    was_preview_stale: bool = False
+    path_fault: str | None = None
+    """Why the path that is still in its box was not read."""
+
     wants_sources: bool = False
     """Go to the Sources page."""
 
@@ -67,8 +75,16 @@ class Visit:
         """The store's, with the visitor's corrections."""
         return changed(served().store.saved_mappings(), self.corrections)
 
-    def keep(self, sources: dict[str, Source], corrections: Changes | None = None) -> None:
-        """Show these sources in place of the shared history; none to go back to it."""
+    def keep(
+        self,
+        sources: dict[str, Source],
+        corrections: Changes | None = None,
+        check: Callable[[History], None] = lambda _: None,
+    ) -> None:
+        """Show these sources in place of the shared history; none to go back to it.
+
+        Nothing changes if `check` raises at what they hold.
+        """
         private = None
         corrections = {**self.corrections, **(corrections or {})} if sources else {}
         if sources:
@@ -80,6 +96,7 @@ class Visit:
                     allow_empty=True,
                     progress=progress,
                 )
+            check(private)
         self.corrections = corrections
         self.sources, self.private = (
             sources,

@@ -194,6 +194,7 @@ def test_on_a_shared_dashboard_a_correction_is_private_until_it_is_saved(serve, 
     Path("logs").mkdir()
     shutil.copy(CASES / "minutes_no_zone.csv", "logs")
     Path("logs/orders.csv").write_text(ORDERS)
+    Path("dilog.toml").write_text("[dashboard]\nmay_remove = true\n")
     url = serve("logs", DILOG_UI_TOKEN="open")
     me, other = (Hands(visit(url).open("sources?token=open")) for _ in range(2))
     me.press("Correct", "orders.csv")
