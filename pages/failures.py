@@ -8,6 +8,7 @@ from dilog import ui
 from dilog.history import Filters
 from dilog.history.failures import is_of_the_past
 from dilog.ui import failure_views as views
+from dilog.ui import finding_views
 from dilog.wording.words import counted, duration
 
 history = ui.history()
@@ -16,11 +17,14 @@ if cause := ui.param("cause"):
     st.stop()
 
 ui.title("Failures")
+top = st.container()  # filled last, since the doubts wait for every analysis
 causes, bursts, trouble = history.failures(), history.bursts(), history.trouble()
 pipelines = history.pipelines().row(0, named=True)
 failing, new = pipelines["failed_pipelines"], int(causes["is_new"].sum())
-if causes.is_empty() and trouble.is_empty() and not failing:
-    ui.empty("Nothing failed in this period.")
+cancelled, unknown = (views.with_status(history, status) for status in ("cancelled", "unknown"))
+if causes.is_empty() and trouble.is_empty() and not (failing or cancelled or unknown):
+    has_doubts = finding_views.doubts(history)
+    ui.empty(f"Nothing {'is known to have ' * has_doubts}failed in this period.")
 
 # Only outages that the filters let through are counted, so the words speak of no others.
 if is_of_the_past(history):
@@ -28,12 +32,13 @@ if is_of_the_past(history):
 else:
     still = counted(failing, "job is", "jobs are") + " still failing"
     is_whole = replace(history.filters, since=None, until=None) == Filters()
-    none = "No job is failing now." if is_whole else None
+    none = "No job is failing now." if is_whole and not unknown else None
 ui.lead(
     ui.strong(counted(int(causes["failures"].sum()), "failure")),
     f" from {counted(causes.height, 'cause')}" if causes.height else None,
     f", {new:,} new in the last 7 days. " if new and not is_of_the_past(history) else ". ",
     *((ui.link(still, ui.here(view="outcomes")), ".") if failing else (none,)),
+    *views.beside_failures(history, cancelled, unknown),
 )
 ui.figures(
     ui.Figure("Active pipelines", f"{pipelines['active_pipelines']:,}"),
@@ -54,8 +59,10 @@ view = ui.choice(
         "breakdown": "Breakdown",
         "outcomes": "Outcomes",
         "bursts": f"Bursts ({bursts.height:,})",
+        "cancelled": f"Cancelled ({cancelled:,})",
         "trouble": f"Hidden trouble ({trouble.height:,})",
     },
+    "cancelled" if cancelled and causes.is_empty() else None,
 )
 match view:
     case "causes":
@@ -70,3 +77,7 @@ match view:
         views.bursts(history, bursts)
     case "trouble":
         views.trouble(trouble)
+    case "cancelled":
+        views.cancelled(history)
+with top:
+    finding_views.doubts(history)

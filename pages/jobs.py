@@ -4,6 +4,7 @@ import polars as pl
 
 from dilog import ui
 from dilog.history import Filters
+from dilog.ui import job_views
 from dilog.wording.words import counted
 
 COLUMNS = ["job", "system", "workspace", "owner", "last_status", "last_run_at", "runs", "failed"]
@@ -22,4 +23,5 @@ ui.lead(
     f" ran {ui.period_text()}. ",
     f"{failing:,} failed last time." if failing else None,
 )
+job_views.naming_hint(jobs["job"])
 ui.table(jobs, [*COLUMNS, "success_rate", "median_duration_s"], page_size=50, download="jobs")

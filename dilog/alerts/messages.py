@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from dilog.alerts.delivery import Message, inert, summary
 from dilog.analysis.findings.finding import Row
 from dilog.analysis.findings.thresholds import CRITICAL, DOUBTS, INFO, WARNING
+from dilog.history.evidence import evidence
 from dilog.model.schema import JOB
 from dilog.wording.words import counted
 
@@ -116,13 +117,5 @@ def _title(word: str, entry: Entry) -> str:
 
 
 def _link(row: Row, dashboard: str) -> str:
-    """The run that shows the trouble, else the job, else the page."""
-    place = {"tool": row["system"], "in": row["workspace"]}
-    if row["run_id"] and row["page"] != "drift":
-        page, query = "run", {"id": row["run_id"], "in": row["workspace"]}
-    elif row["job"]:
-        page, query = "job", {"name": row["job"], **place}
-    else:
-        page, query = row["page"], {}
-    given = urlencode({name: value for name, value in query.items() if value})
-    return f"{dashboard}/{page}{'?' if given else ''}{given}"
+    page, query, section = evidence(row)
+    return f"{dashboard}/{page}?{urlencode(query, doseq=True)}{section}"

@@ -17,8 +17,12 @@ from dilog.charts.theme import (
 from dilog.charts.time_axis import time_x
 
 _FAILED = STATUS_COLOURS["failed"]
-_OPEN, _CLOSED = "still failing", "recovered"
-_STATES = {_OPEN: (_FAILED, "diamond"), _CLOSED: (BASELINE, "circle")}
+_OPEN, _CLOSED, _RETIRED = "still failing", "recovered", "retired"
+_STATES = {
+    _OPEN: (_FAILED, "diamond"),
+    _CLOSED: (BASELINE, "circle"),
+    _RETIRED: (BASELINE, "square"),
+}
 _LANE, _LABEL_WIDTH, _SLOTS = 26, 330, 120
 
 
@@ -67,7 +71,7 @@ def cause_timeline(
 def _dots(failures: pl.DataFrame, lanes: pl.DataFrame) -> pl.DataFrame:
     """At most _SLOTS for a lane, however many failures there are."""
     elapsed = (pl.col("failed_at") - pl.col("failed_at").min()).dt.total_seconds()
-    is_open = (pl.col("outcome") == _OPEN).any()
+    worst = (pl.when((pl.col("outcome") == s).any()).then(pl.lit(s)) for s in (_OPEN, _RETIRED))
     return (
         failures.drop_nulls("failed_at")
         .join(lanes, on="cause_id")
@@ -76,7 +80,7 @@ def _dots(failures: pl.DataFrame, lanes: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("failed_at", "job", "workspace", "run_id", "outcome").last(),
             failures=pl.len(),
-            state=pl.when(is_open).then(pl.lit(_OPEN)).otherwise(pl.lit(_CLOSED)),
+            state=pl.coalesce(*worst, pl.lit(_CLOSED)),
         )
     )
 

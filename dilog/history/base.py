@@ -217,6 +217,7 @@ class HistoryBase:
         if self._is_past:
             runs = current_status.as_of(runs, self.now)
         runs = current_status.with_workspace_names(runs, self.settings.workspaces)
+        runs = current_status.with_job_names(runs, self.settings.job_names)
         runs = current_status.with_standing(current_status.with_distinct_jobs(runs), self.now)
         declared = Expectations(self.settings, self.now)
         if declared.has_owners("job"):

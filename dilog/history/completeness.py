@@ -43,3 +43,9 @@ class CompletenessQuestions(HistoryBase):
     def _short_loads(self) -> pl.DataFrame:
         is_short = pl.col("verdict") != loads.COMPLETE
         return self._once("short loads", lambda: self._loads().filter(is_short).collect())
+
+
+def items_left_out(history: CompletenessQuestions) -> pl.DataFrame:
+    """A row per item that the runs of `missing_items` lack, with when it was last loaded."""
+    gaps = history._shown(history._gaps(), pl.col("started_at"))
+    return loops.by_item(gaps, history.table)

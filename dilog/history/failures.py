@@ -10,18 +10,19 @@ from dilog.analysis.failures.causes.text import with_causes
 from dilog.analysis.failures.checks import unmet_checks
 from dilog.analysis.failures.failed_runs import Setbacks, setbacks
 from dilog.analysis.failures.outages import pipeline_counts
-from dilog.analysis.failures.outcomes import BY_RERUN, BY_RETRY, STILL_FAILING, Outcomes
+from dilog.analysis.failures.outcomes import BY_RERUN, BY_RETRY, RETIRED, STILL_FAILING, Outcomes
 from dilog.analysis.failures.targets import with_targets
 from dilog.analysis.failures.windows import with_windows
 from dilog.analysis.runs.totals import as_jobs
 from dilog.history.base import HistoryBase
 from dilog.model.errors import DilogError
-from dilog.model.schema import SERIES, happened_at
+from dilog.model.schema import JOB, SERIES, happened_at
 
 __all__ = [
     "BREAKDOWNS",
     "BY_RERUN",
     "BY_RETRY",
+    "RETIRED",
     "STILL_FAILING",
     "FailureQuestions",
     "is_of_the_past",
@@ -64,6 +65,7 @@ class FailureQuestions(HistoryBase):
         if each and by:
             raise DilogError("Ask for each failure or for a breakdown, not both.")
         faults = self._shown(self._faults(), pl.col("failed_at"))
+        faults = outages.with_retired(faults, self._retired())
         if cause is not None:
             faults = faults.filter(cause_id=self._cause_id(cause))
         if each:
@@ -76,7 +78,10 @@ class FailureQuestions(HistoryBase):
         return causes.causes(faults, standing)
 
     def outcomes(self) -> pl.DataFrame:
-        """A row per job and item that failed: its `state` (failed or resolved) and last outage."""
+        """A row per job and item that failed: its last outage, and a `state`.
+
+        That is failed, resolved, or retired for one that never recovered and is not expected to.
+        """
         return outages.by_pipeline(self._outages()).select(
             *outcomes.PIPELINE,
             "state",
@@ -116,6 +121,10 @@ class FailureQuestions(HistoryBase):
             pl.when(pl.col("trouble") != trouble.RUNNING_LONG).then("last_at"),
         )
 
+    def _retired(self) -> pl.DataFrame:
+        """The jobs that are no longer expected to run; with an `item`, only that."""
+        return self.accepted().filter(kind=RETIRED).select(*JOB, "item")
+
     def _setbacks(self) -> Setbacks:
         return self._once("setbacks", lambda: setbacks(self._windowed(), self.now))
 
@@ -138,9 +147,9 @@ class FailureQuestions(HistoryBase):
             why = self._faults().select(
                 *fault[:2], "cause_id", "code", "cause", "error", "burst_id", failed_run_id="run_id"
             )
-            return outages.outages(self._outcomes().failed_jobs).join(
-                why, on=fault, how="left", maintain_order="left"
-            )
+            spells = outages.outages(self._outcomes().failed_jobs)
+            spells = outages.with_retired(spells, self._retired())
+            return spells.join(why, on=fault, how="left", maintain_order="left")
 
         return self._overlapping(
             self._once("outages", find), pl.col("first_failed_at"), pl.col("recovered_at")

@@ -13,6 +13,8 @@ from dilog.history.health import HealthQuestions
 from dilog.history.lineage import LineageQuestions
 from dilog.history.runs import RunQuestions
 from dilog.history.service import ServiceQuestions
+from dilog.model.schema import JOB
+from dilog.settings.expectations import thresholds
 
 
 class Topics(
@@ -47,3 +49,12 @@ class Topics(
     def deliveries_by_cause(self) -> pl.DataFrame:
         """A row per cause of failure, with the number of deliveries that it `hit`."""
         return deliveries.by_cause(self._shown(self._faults(), pl.col("failed_at")))
+
+    def _retired(self) -> pl.DataFrame:
+        """With those that the settings retire, and the jobs that only a retired one called."""
+        decided, entries = super()._retired(), self.settings.checked.get("expect", [])
+        may_be_more = decided.height or any(entry.get("retired") for entry in entries)
+        if not (may_be_more or thresholds(self.settings).retire_after):
+            return decided  # and no schedule has to be learnt
+        jobs = self._timeliness().roster.jobs.filter("retired").select(JOB)
+        return pl.concat([decided, jobs], how="diagonal")

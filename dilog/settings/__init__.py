@@ -68,6 +68,11 @@ class Settings:
         """A `name` and an `environment` for a workspace, by the id that its logs carry."""
         return dict(self.checked.get("workspaces", {}))
 
+    @property
+    def job_names(self) -> Mapping[str, str]:
+        """A name for a job, by the id that its logs carry in place of one."""
+        return {known: job["name"] for known, job in self.checked.get("jobs", {}).items()}
+
 
 def _read(path: str | os.PathLike[str] | None) -> tuple[dict[str, Any], Path | None]:
     named = path or os.environ.get("DILOG_SETTINGS")

@@ -201,6 +201,10 @@ class _Workspace(Section):
     environment: str | None = None
 
 
+class _Job(Section):
+    name: Text
+
+
 class _Expect(Section):
     job: Text | None = None
     table: Text | None = None
@@ -280,6 +284,7 @@ class _File(_Reading):
     item_parameters: list[str] | None = None
     sources: list[Annotated[_Source, _OR_PATH]] | None = None
     workspaces: dict[str, _Workspace] | None = None
+    jobs: dict[str, _Job] | None = None
     expect: list[_Expect] | None = None
     prices: Annotated[Any, PlainValidator(_prices)] = None
     drift: _Drift | None = None

@@ -7,9 +7,10 @@ import polars as pl
 from dilog import ui
 from dilog.charts.health_charts import load_volumes
 from dilog.history import History
+from dilog.history.completeness import items_left_out
+from dilog.history.evidence import series_key
 from dilog.model.schema import SERIES
 from dilog.ui.job_views import named
-from dilog.ui.links import Row
 from dilog.ui.text import Part, Tone
 from dilog.wording.words import counted
 
@@ -43,10 +44,6 @@ def lead(assets: pl.DataFrame, loops: pl.DataFrame) -> None:
     )
 
 
-def _asset_key(row: Row) -> str:
-    return "|".join(row[name] or "" for name in SERIES)
-
-
 def asset_volumes(history: History, assets: pl.DataFrame) -> None:
     """The loads of the chosen asset, by default the worst, then all assets."""
     key = pl.concat_str([pl.col(name).fill_null("") for name in SERIES], separator="|")
@@ -58,7 +55,7 @@ def asset_volumes(history: History, assets: pl.DataFrame) -> None:
     )
     ui.heading(" · ".join(names))
     own = history.with_filters(replace(history.filters, job=(chosen["job"],)))
-    loads = own.loads().filter(key == _asset_key(chosen))
+    loads = own.loads().filter(key == series_key(chosen))
     ui.chart(load_volumes(loads, ui.timezone()), "The rows of each load")
     ui.note(
         "The grey line is the usual volume for that time of the week. Choose another asset below."
@@ -78,9 +75,9 @@ def asset_volumes(history: History, assets: pl.DataFrame) -> None:
             "usual_rows": "Usual",
             "short_loads": "Fell short",
         },
-        links={"asset": lambda row: ui.here(asset=_asset_key(row))},
+        links={"asset": lambda row: ui.here(asset=series_key(row))},
         cells=ui.badges("verdict", _TONES),
-        is_marked=lambda row: _asset_key(row) == _asset_key(chosen),
+        is_marked=lambda row: series_key(row) == series_key(chosen),
         download="completeness",
     )
 
@@ -89,8 +86,18 @@ def shortfalls(history: History, loops: pl.DataFrame) -> None:
     """The loops that left out items and the loads that fell short, if there are any."""
     if loops.height:
         ui.heading("Missing from a loop")
-        columns = ["started_at", "job", "step", "detail"]
-        ui.table(loops, columns, key="loops", page_size=5, download="missing-items")
+        items = items_left_out(history).with_columns(
+            now=pl.when("is_ongoing").then(pl.lit("missing")).otherwise(pl.lit("back"))
+        )
+        ui.table(
+            items,
+            ["item", "now", "last_loaded_at", "since", "runs", "job", "step"],
+            key="loops",
+            labels={"since": "First left out", "runs": "Runs without it"},
+            cells=ui.badges("now", {"missing": "warning"}),
+            page_size=10,
+            download="missing-items",
+        )
     if (short := history.loads(short=True)).height:
         ui.heading("Loads that fell short")
         columns = ["loaded_at", "job", "step", "item", "verdict", "detail"]

@@ -8,7 +8,15 @@ from dilog.charts.consumption_charts import ranked_bars
 from dilog.charts.failure_charts import cause_timeline, failures_by_hour
 from dilog.charts.theme import STATUS_COLOURS
 from dilog.history import History
-from dilog.history.failures import BREAKDOWNS, BY_RERUN, BY_RETRY, STILL_FAILING, pipelines_in_words
+from dilog.history.failures import (
+    BREAKDOWNS,
+    BY_RERUN,
+    BY_RETRY,
+    RETIRED,
+    STILL_FAILING,
+    pipelines_in_words,
+)
+from dilog.model.schema import JOB
 from dilog.ui.links import Row
 from dilog.ui.tables import Cell
 from dilog.ui.text import Part, Tone
@@ -27,6 +35,7 @@ _LABELS = {
     "job_names": "Jobs",
     "jobs": "Jobs hit",
     "affected": "Runs hit",
+    "jobs_still_failing": "Not recovered",
 }
 
 
@@ -77,6 +86,32 @@ def _timeline(history: History, causes: pl.DataFrame, cause: str | None = None) 
         causes.head(_LANES), failures, ui.timezone(), window=(start, end), link=cause_url
     )
     ui.chart(drawn, "When the failures of each cause happened")
+
+
+def with_status(history: History, status: str) -> int:
+    """How many runs that match have this status."""
+    return int(history.filter(status=status).runs(lazy=True).select(pl.len()).collect().item())
+
+
+def beside_failures(history: History, cancelled: int, unknown: int) -> list[Part]:
+    """Sentences on what neither counts as failing nor went well."""
+    retired = history.outcomes().filter(state=RETIRED).n_unique(JOB)
+    sentences = (
+        (retired, f"{counted(retired, 'retired job')} never recovered", ui.here(view="outcomes")),
+        (
+            cancelled,
+            f"{counted(cancelled, 'run was', 'runs were')} cancelled",
+            ui.here(view="cancelled"),
+        ),
+        (
+            unknown,
+            f"The outcome of {counted(unknown, 'run')} is not known",
+            ui.url("runs", status="unknown"),
+        ),
+    )
+    return [
+        part for count, said, href in sentences if count for part in (" ", ui.link(said, href), ".")
+    ]
 
 
 def causes(history: History, found: pl.DataFrame) -> None:
@@ -150,6 +185,19 @@ def bursts(history: History, found: pl.DataFrame) -> None:
     _table(
         members, ["failed_at", "job", "workspace", "step", "outcome", "recover_s", "error"], "burst"
     )
+
+
+def cancelled(history: History) -> None:
+    """The runs that were cut short, newest first."""
+    ui.table(
+        history.filter(status="cancelled").runs(lazy=True),
+        ["started_at", "job", "workspace", "source_status", "duration_s", "error_message"],
+        key="cancelled",
+        labels={"source_status": "The tool's status"},
+        download="cancelled-runs",
+        empty="No run was cancelled in this period.",
+    )
+    ui.note("A run that was cancelled or killed is no failure, and has delivered nothing either.")
 
 
 def trouble(found: pl.DataFrame) -> None:

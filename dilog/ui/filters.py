@@ -25,6 +25,9 @@ _PERIODS = {
     "1y": "Last year",
     ALL_TIME: "All time",
 }
+_CALENDAR = ("today", "yesterday", "this month", "last month")
+"""Periods that have an end too, which the URL gives as `until` in the same word."""
+
 _DATES = "dates"
 _NAMES = ("system", "environment", "workspace", "owner", "job")
 _FEW_RUNS = 1000
@@ -85,6 +88,8 @@ def period_text() -> str:
     since, until = _period()
     if since in _PERIODS and not until:
         return "over all time" if since == ALL_TIME else f"in the {_PERIODS[since].lower()}"
+    if since == until and since in _CALENDAR:
+        return since
     return "in this period"
 
 
@@ -132,16 +137,16 @@ def _choose_period(now: datetime) -> None:
         if chosen == _DATES:
             change(since=str(today - timedelta(days=6)), until=str(today))
         else:
-            change(since=chosen, until=None)
+            change(since=chosen, until=chosen if chosen in _CALENDAR else None)
 
     def write_dates(chosen: tuple[date, ...]) -> None:
-        if len(chosen) == 2:
-            change(since=str(chosen[0]), until=str(chosen[1]))
-        elif not chosen:
+        if chosen:
+            change(since=str(chosen[0]), until=str(chosen[-1]))
+        else:
             change(since=None, until=None)
 
-    labels = {**_PERIODS, _DATES: "Dates…"}
-    is_preset = since in _PERIODS and not until
+    labels = {**_PERIODS, **{name: name.capitalize() for name in _CALENDAR}, _DATES: "Dates…"}
+    is_preset = (since in _PERIODS and not until) or (since in _CALENDAR and until == since)
     st.selectbox(
         "Period",
         labels,
@@ -154,8 +159,6 @@ def _choose_period(now: datetime) -> None:
         last = filters.until - timedelta(microseconds=1) if filters.until else now
         first = min(filters.since or lookups.extent(visitor.history()).first_at or last, last)
         days = tuple(time.astimezone(zone(timezone())).date() for time in (first, last))
-        # Half a range is not in the URL yet: leave it until the second click.
-        shown = st.session_state.get("url-dates", ())
         st.date_input(
             "Dates",
             [],
@@ -164,5 +167,5 @@ def _choose_period(now: datetime) -> None:
             format="YYYY-MM-DD",
             quick_select_options=False,
             width=215,
-            **bound("dates", shown if len(shown) == 1 else days, write_dates),
+            **bound("dates", days, write_dates),
         )

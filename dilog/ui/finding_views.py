@@ -1,20 +1,21 @@
 """What needs attention: the verdict on the Overview, and one job's share of it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import polars as pl
 import streamlit as st
 
 from dilog import ui
 from dilog.history import DOUBTS, History, Verdict, page_of
+from dilog.history.evidence import evidence
 from dilog.model.errors import UnknownNameError
-from dilog.ui import decision_views, visitor
+from dilog.ui import access, decision_views, visitor
+from dilog.ui.filters import whole_history
 from dilog.ui.links import Row, carried
 from dilog.ui.text import Part, Tone, tag
 
 _FINDINGS_SHOWN, _FINDINGS_UNFOLDED = 7, 50
-_SECTIONS = {"drift": "#drift", "timeliness": "#schedule"}
 _TIMES = {"since", "until", "tz", "now"}
 _SEVERITIES: dict[str, tuple[str, Tone]] = {
     "critical": ("✕", "bad"),
@@ -44,6 +45,16 @@ def of_job(own: History) -> None:
     decision_views.decided(own)
 
 
+def doubts(history: History) -> bool:
+    """Show what could not be judged, and so may hide a failure. Says whether there is any."""
+    with suppress(UnknownNameError):  # then no run matches, which the page says
+        if (found := history.verdict().doubts).height:
+            ui.notice("Not everything could be judged, so failures may be missing.", tone="warning")
+            _list(history, found.head(_FINDINGS_SHOWN), with_details=False)
+            return True
+    return False
+
+
 def needs_attention(history: History) -> None:
     """The verdict, then its findings, worst first, each a sentence that links to its evidence."""
     try:
@@ -68,6 +79,8 @@ def needs_attention(history: History) -> None:
         aside = verdict.acknowledged.height
         rest = f", with {aside:,} acknowledged" if aside else ""
         ui.note(ui.link(f"Show all {every.height:,}{rest}", ui.here(findings="all")))
+    if every.height and not decision_views.may_decide(history):
+        ui.note(access.refusal("decide"))
     decision_views.decided(history)
 
 
@@ -110,8 +123,6 @@ def _finding(row: Row, with_details: bool) -> list[Part]:
 
 
 def _evidence(finding: Row) -> str:
-    if finding["run_id"]:
-        return ui.run_url(finding)
-    if finding["job"] and finding["page"] in _SECTIONS:
-        return ui.job_url(finding, step=finding["step"]) + _SECTIONS[finding["page"]]
-    return ui.url(finding["page"], cause=finding["cause_id"])
+    """The visitor's filters stay only where they cannot hide it."""
+    page, query, section = evidence(finding)
+    return ui.url(page, **(query if page == "run" else whole_history() | query)) + section

@@ -1,11 +1,14 @@
 """The parts of the Job page, and links to it."""
 
+from collections.abc import Iterable
+
 import polars as pl
 import streamlit as st
 
 from dilog import charts, ui
 from dilog.history import NO_NAME, Filters, History, lookups
 from dilog.model.schema import JOB
+from dilog.ui.links import UUID
 from dilog.ui.text import Part
 from dilog.wording.display import readable
 from dilog.wording.words import duration
@@ -20,6 +23,14 @@ def named(rows: pl.DataFrame) -> list[Part]:
         parts += [", " if parts else ": ", ui.link(row["job"], ui.job_url(row))]
     more = rows.n_unique(JOB) - _NAMED
     return [*parts, f" and {more:,} more. " if more > 0 else ". "]
+
+
+def naming_hint(jobs: Iterable[str]) -> None:
+    """How to name those of these jobs that their logs know only by an id."""
+    if ids := [job for job in jobs if UUID.fullmatch(job.lower())]:
+        has = "One job has only an id" if len(ids) == 1 else f"{len(ids):,} jobs have only ids"
+        entry = (ui.code(f'[jobs."{ids[0]}"]'), " with ", ui.code('name = "load_sales"'))
+        ui.note(f"{has}: the log gives no name. To name one, add to dilog.toml ", *entry, ".")
 
 
 def place_of(history: History, name: str) -> tuple[str, str | None]:
@@ -68,6 +79,7 @@ def heading(
             ui.link(page.capitalize(), ui.url(page, **only, environment=None, owner=None)),
         ]
     ui.note(*parts)
+    naming_hint([name])
 
 
 def standing(history: History, runs: pl.DataFrame) -> None:

@@ -14,7 +14,7 @@ CARRIED = ("since", "until", "system", "workspace", "environment", "owner", "job
 Row = Mapping[str, Any]
 Value = str | int | Sequence[str] | None
 
-_UUID = re.compile(r"[0-9a-f-]{36}")
+UUID = re.compile(r"[0-9a-f-]{36}")
 
 PAGE = "page-name"
 """The key under which the frame keeps the name of the page being drawn."""
@@ -66,7 +66,7 @@ class Links:
     def run(self, row: Row, column: str = "run_id") -> str:
         """The run or step whose id is in `column`."""
         place = {"in": row.get("workspace"), "scope": row.get("scope") or None}
-        if "scope" not in row and not _UUID.fullmatch(row[column] or ""):
+        if "scope" not in row and not UUID.fullmatch(row[column] or ""):
             place["of"] = row.get("job")  # Airflow gives all runs of one night the same id
         return self.page("run", id=row[column], **place)
 

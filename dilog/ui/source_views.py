@@ -11,7 +11,7 @@ from dilog.ingest import inspection, uploads
 from dilog.ingest.source_options import as_source
 from dilog.model.errors import DilogError
 from dilog.model.secrets import masked_text
-from dilog.ui import access, mapping, saving, table_views, text, visitor
+from dilog.ui import access, job_views, mapping, saving, table_views, text, visitor
 from dilog.ui.decision_views import line
 from dilog.ui.filters import whole_history
 from dilog.ui.links import here, param, url
@@ -165,6 +165,7 @@ def recognised(history: History) -> None:
     table(uploads.by_format(files), key="formats", labels={"kind": "Kind of record"})
     labels = {"level": "They hold", "count": "Recorded", "unrecorded": "Known only by their steps"}
     table(lookups.contents(history), key="contents", labels=labels)
+    job_views.naming_hint(lookups.names(history, "job"))
     with st.expander("File by file", expanded=bool(param("files_page") or param("files_sort"))):
         table(
             uploads.by_file(files, history.accounts()), key="files", page_size=15, download="files"

@@ -62,6 +62,41 @@ def missing_items(table: pl.LazyFrame, accepted: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def by_item(gaps: pl.DataFrame, table: pl.LazyFrame) -> pl.DataFrame:
+    """From `missing_items`, a row per absence of an item, those that last first.
+
+    It has the item's last success in that job before the absence, and the run that first lacked it.
+    """
+    absence = (*JOB, "item", "since")
+    absences = (
+        gaps.select(*JOB, "step", "run_id", "absences")
+        .explode("absences")
+        .unnest("absences")
+        .group_by(absence)
+        .agg(pl.col("step", "is_ongoing", "run_id").last(), runs=pl.col("run_id").n_unique())
+    )
+    loaded = table.filter(
+        is_succeeded, ~pl.col("is_debug"), among(pl.col("item"), absences["item"])
+    )
+    loads = loaded.select(
+        *JOB,
+        "item",
+        last_loaded_at=pl.coalesce("ended_at", happened_at),
+        last_loaded_run_id="run_id",
+    ).collect()
+    # While it is still left out, a load by hand is its last. Afterwards, it is back.
+    before = (
+        absences.join(loads, on=[*JOB, "item"], nulls_equal=True)
+        .filter(pl.col("is_ongoing") | (pl.col("last_loaded_at") < pl.col("since")))
+        .sort("last_loaded_at")
+        .unique(absence, keep="last")
+        .select(*absence, "last_loaded_at", "last_loaded_run_id")
+    )
+    return absences.join(before, on=absence, how="left", nulls_equal=True).sort(
+        "is_ongoing", "since", "item", descending=[True, True, False]
+    )
+
+
 def _turns(table: pl.LazyFrame, names: pl.DataFrame, loops: pl.DataFrame) -> pl.DataFrame:
     """The finished, whole runs of each loop, numbered in order."""
     runs = (

@@ -6,9 +6,12 @@ from typing import Any
 import polars as pl
 
 from dilog.analysis.failures.failed_runs import ABOUT
-from dilog.analysis.failures.outcomes import OUTAGE, PIPELINE, STILL_FAILING
-from dilog.analysis.runs.keys import job_key
+from dilog.analysis.failures.outcomes import OUTAGE, PIPELINE, RETIRED, STILL_FAILING
+from dilog.analysis.runs.keys import among, job_key, key_of
+from dilog.model.schema import JOB
 from dilog.wording.words import counted, duration
+
+_is_open, _is_retired = (pl.col("outcome") == word for word in (STILL_FAILING, RETIRED))
 
 
 def outages(failed_jobs: pl.DataFrame) -> pl.DataFrame:
@@ -30,16 +33,31 @@ def outages(failed_jobs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def with_retired(rows: pl.DataFrame, retired: pl.DataFrame) -> pl.DataFrame:
+    """Failures or outages. What is `retired`, a job or only its `item`, is not still failing."""
+    if retired.is_empty():
+        return rows
+    jobs = retired.filter(pl.col("item").is_null()).select(key=job_key)["key"]
+    items = retired.select(key=key_of(*JOB, "item"))["key"]
+    is_retired = among(job_key, jobs) | among(key_of(*JOB, "item"), items)
+    is_ended = (pl.col("outcome") == STILL_FAILING) & is_retired
+    return rows.with_columns(outcome=pl.when(is_ended).then(pl.lit(RETIRED)).otherwise("outcome"))
+
+
 def by_pipeline(spells: pl.DataFrame) -> pl.DataFrame:
     """A row per job and item from its `outages`: failing ones first, then the latest to recover."""
-    is_open = pl.col("outcome") == STILL_FAILING
+    state = (
+        pl.when(_is_open.any()).then(pl.lit("failed"))
+        .when(_is_retired.any()).then(pl.lit(RETIRED))
+        .otherwise(pl.lit("resolved"))
+    )  # fmt: skip
     return (
         spells.lazy()
-        .sort(is_open, maintain_order=True)
+        .sort(_is_open, _is_retired, maintain_order=True)
         .group_by(PIPELINE)
         .agg(
             pl.exclude("recover_s").last(),
-            state=pl.when(is_open.any()).then(pl.lit("failed")).otherwise(pl.lit("resolved")),
+            state=state,
             outages=pl.len(),
             all_failed_runs=pl.col("failed_runs").sum(),
             recover_s=pl.col("recover_s").last(),
@@ -58,11 +76,11 @@ def by_pipeline(spells: pl.DataFrame) -> pl.DataFrame:
 
 def pipeline_counts(job_runs: pl.LazyFrame, spells: pl.DataFrame) -> pl.DataFrame:
     """One row: how many jobs ran, are failing and have recovered, and how long recovery takes."""
-    job, is_open = job_key, pl.col("outcome") == STILL_FAILING
+    job = job_key
     active = job_runs.filter(~pl.col("is_debug")).select(active_pipelines=job.n_unique())
     states = spells.lazy().select(
-        failed_pipelines=job.filter(is_open).n_unique(),
-        resolved_pipelines=job.n_unique() - job.filter(is_open).n_unique(),
+        failed_pipelines=job.filter(_is_open).n_unique(),
+        resolved_pipelines=job.n_unique() - job.filter(_is_open | _is_retired).n_unique(),
         outages=pl.len(),
         median_recover_s=pl.col("recover_s").median(),
         mean_recover_s=pl.col("recover_s").mean(),

@@ -14,6 +14,7 @@ from dilog.analysis.runs.keys import among, key_of, run_key
 from dilog.analysis.runs.totals import as_jobs
 from dilog.model.schema import JOB
 
+RETIRED = "retired"
 STILL_FAILING, BY_RETRY, BY_RERUN = "still failing", "fixed by a retry", "fixed by a rerun"
 BY_LATER_RUN, DEBUG_RUN = "followed by a success", "debug run"
 

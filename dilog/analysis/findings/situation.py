@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from dilog.analysis.failures.causes.titles import NO_MESSAGE
 from dilog.analysis.findings.finding import Job, Row
 from dilog.analysis.findings.thresholds import Thresholds
 from dilog.analysis.timeliness.verdicts import RETIRED, STOPPED
@@ -99,6 +100,8 @@ def error_of(row: Row) -> str:
     """
     message, code = (row.get(name) or "" for name in ("error_message", "code"))
     words = row.get("error") or row.get("cause") or ""
+    if words == NO_MESSAGE:
+        return f"code {code}, with no message" if code else ""
     text = words.rstrip(".") + (f" ({code})" if code.removeprefix("HTTP ") not in words else "")
     coded = re.search(rf"\b{re.escape(code)}: .*", message) if code else None
     plain = None if re.search(r"\n|Message=|^\{", message) else message

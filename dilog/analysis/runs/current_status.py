@@ -75,6 +75,21 @@ def with_workspace_names(
     )
 
 
+def with_job_names(runs: pl.LazyFrame, names: Mapping[str, str]) -> pl.LazyFrame:
+    """Put the names from the settings in place of ids, which may be written in any case."""
+    if not names:
+        return runs
+    by_id = {known.lower(): name for known, name in names.items()}
+
+    def named(column: str) -> pl.Expr:
+        known = pl.col(column).str.to_lowercase()
+        return known.replace_strict(by_id, default=pl.col(column), return_dtype=pl.String)
+
+    return runs.with_columns(
+        job=named("job"), name=pl.when(depth=0).then(named("name")).otherwise("name")
+    )
+
+
 def with_distinct_jobs(runs: pl.LazyFrame) -> pl.LazyFrame:
     """Tell apart tasks that share a name, as `name [key]`.
 
