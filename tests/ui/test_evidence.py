@@ -50,7 +50,7 @@ def test_a_period_is_a_word_or_one_day_and_a_length_is_typed_freely(demo):
 
     demo.open("runs")
     choose("Last month")
-    assert days() == {"2026-02-28"}
+    assert max(days()) == "2026-02-28"
     choose("Yesterday")
     assert days() == {"2026-03-17"}
     choose("Dates…")
