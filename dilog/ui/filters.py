@@ -139,12 +139,6 @@ def _choose_period(now: datetime) -> None:
         else:
             change(since=chosen, until=chosen if chosen in _CALENDAR else None)
 
-    def write_dates(chosen: tuple[date, ...]) -> None:
-        if chosen:
-            change(since=str(chosen[0]), until=str(chosen[-1]))
-        else:
-            change(since=None, until=None)
-
     labels = {**_PERIODS, **{name: name.capitalize() for name in _CALENDAR}, _DATES: "Dates…"}
     is_preset = (since in _PERIODS and not until) or (since in _CALENDAR and until == since)
     st.selectbox(
@@ -155,17 +149,29 @@ def _choose_period(now: datetime) -> None:
         **bound("period", since if is_preset else _DATES, write_period),
     )
     if not is_preset:
-        filters = history().filters
-        last = filters.until - timedelta(microseconds=1) if filters.until else now
-        first = min(filters.since or lookups.extent(visitor.history()).first_at or last, last)
-        days = tuple(time.astimezone(zone(timezone())).date() for time in (first, last))
+        _choose_days(now, today)
+
+
+def _choose_days(now: datetime, today: date) -> None:
+    """Two boxes, since one for a range stays half filled after a single click."""
+    filters = history().filters
+    end = filters.until - timedelta(microseconds=1) if filters.until else now
+    start = min(filters.since or lookups.extent(visitor.history()).first_at or end, end)
+    first, last = (time.astimezone(zone(timezone())).date() for time in (start, end))
+
+    def write_first(day: date | None) -> None:
+        change(since=str(day or ALL_TIME), until=str(max(day or last, last)))
+
+    def write_last(day: date | None) -> None:
+        change(since=str(min(day or first, first)), until=day and str(day))
+
+    for title, day, write in (("From", first, write_first), ("To", last, write_last)):
         st.date_input(
-            "Dates",
-            [],
-            min_value=min(days[0], date(2000, 1, 1)),
-            max_value=max(days[1], today),
+            title,
+            None,
+            min_value=min(first, date(2000, 1, 1)),
+            max_value=max(last, today),
             format="YYYY-MM-DD",
-            quick_select_options=False,
-            width=215,
-            **bound("dates", days, write_dates),
+            width=135,
+            **bound(title, day, write),
         )

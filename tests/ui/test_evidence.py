@@ -54,7 +54,7 @@ def test_a_period_is_a_word_or_one_day_and_a_length_is_typed_freely(demo):
     choose("Yesterday")
     assert days() == {"2026-03-17"}
     choose("Dates…")
-    demo.main.get_by_test_id("stDateInput").get_by_role("spinbutton").first.click()
+    demo.main.get_by_test_id("stDateInput").last.get_by_role("spinbutton").first.click()
     demo.page.get_by_role("button", name="March 10, 2026").click()
     demo.main.locator("h1").click()
     expect(demo.main.locator("td.time").first).to_contain_text("2026-03-10")
