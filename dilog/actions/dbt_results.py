@@ -13,11 +13,12 @@ from typing import Any
 
 _PROGRAMS, _PROJECT = ("dbt", "dbtf"), "dbt_project.yml"
 _ARTIFACTS = ("run_results.json", "sources.json", "manifest.json")
-_SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "groups")
+_SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "metrics", "semantic_models", "groups")
 _READ = (
     *("name", "label", "type", "url", "relation_name", "group", "tags", "owner", "materialized"),
     "attached_node",
     *("meta", "source_meta", "config", "depends_on", "nodes"),
+    *("database", "schema", "alias", "identifier"),
 )
 _BEGINS = re.compile(
     r"(?m)^\S{0,4}={20,30} [\d: TZ.-]+ \| ([0-9a-f-]{36}) =+\r?$"

@@ -3,21 +3,27 @@
 import polars as pl
 
 from dilog.analysis.lineage import datasets, names
-from dilog.analysis.lineage.datasets import USE
 from dilog.history.base import HistoryBase
 from dilog.model.schema import KEY, SERIES, happened_at
+from dilog.settings.expectations import Expectations
 
 
 class DatasetQuestions(HistoryBase):
     """What was read and written."""
 
     def datasets(self) -> pl.DataFrame:
-        """A row per run or step and dataset that it read or wrote, oldest first."""
-        said = self._said()
-        rows = datasets.of_runs(self.filters.apply(self.table, happened_at), said).join(
-            names.resolved(said, {}).lazy(), names.NAMING, nulls_equal=True, maintain_order="left"
+        """A row per run or step, `direction` ("read" or "write") and `dataset`, oldest first.
+
+        `namespace` and `name` are the tool's own. A row `is_assumed` if it comes from the job's
+        other runs or a later manifest. Only a run whose `status` is "succeeded" surely wrote.
+        """
+        runs = self.filters.apply(self._telling(), happened_at)
+        about = (*KEY, "root_run_id", *SERIES[1:], "status")
+        uses = self._uses().select(
+            "said", "direction", "namespace", "name", "dataset", "is_assumed"
         )
-        return rows.select(*KEY, "root_run_id", *SERIES[1:], *USE, "dataset").collect()
+        found = runs.select(*about, "said").join(uses.lazy(), "said", maintain_order="left_right")
+        return found.drop("said").collect()
 
     def _edges(self) -> pl.DataFrame:
         """A row per series, `direction` and `dataset`, as things are now.
@@ -25,16 +31,23 @@ class DatasetQuestions(HistoryBase):
         With the direction "exposure", a dbt `exposure` reads the dataset. That row has no `job`,
         and nor has a dbt model that only the manifest knows.
         """
+        columns = (*SERIES, "direction", "dataset", "exposure")
+        return self._once(
+            "edges",
+            lambda: self._uses().filter("is_current").select(columns).unique(maintain_order=True),
+        )
 
+    def _uses(self) -> pl.DataFrame:
         def find() -> pl.DataFrame:
-            uses = self._said().filter("is_current")
-            return (
-                uses.join(names.resolved(uses, {}), on=names.NAMING, nulls_equal=True)
-                .select(*SERIES, "direction", "dataset", exposure=pl.lit(None, pl.String))
-                .unique()
-            )
+            expected = self._expectations()
+            declare = expected.with_datasets if expected.has_datasets else None
+            uses = datasets.uses(self._telling(), self.table, declare)
+            return names.with_datasets(uses, self.settings.checked.get("datasets", {}))
 
-        return self._once("edges", find)
+        return self._once("uses", find)
 
-    def _said(self) -> pl.DataFrame:
-        return self._once("said", lambda: datasets.said(self.table))
+    def _telling(self) -> pl.LazyFrame:
+        return datasets.telling(self.table, every_job=self._expectations().has_datasets)
+
+    def _expectations(self) -> Expectations:
+        return self._once("expectations", lambda: Expectations(self.settings, self.now))

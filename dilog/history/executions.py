@@ -13,7 +13,7 @@ from dilog.analysis.runs.search import EXACT, Filters, find_run, select_lines, s
 from dilog.analysis.runs.totals import as_jobs
 from dilog.history import History, lookups
 from dilog.model.errors import DilogError, UnknownNameError
-from dilog.model.schema import JOB, KEY, MAPS
+from dilog.model.schema import JOB, KEY, LINEAGE, MAPS
 from dilog.model.status import is_failed, is_succeeded
 
 _ROOT = ("system", "scope", "root_run_id")
@@ -169,7 +169,7 @@ class Executions:
         """What documents need of some rows. Gathering from a Map would first copy all of it."""
         attributes = self._table["attributes"]
         own = pl.concat([attributes.clear(), *(attributes.slice(place, 1) for place in places)])
-        plain = [name for name in self._table.columns if name not in MAPS]
+        plain = [name for name in self._table.columns if name not in (*MAPS, *LINEAGE)]
         return self._table[plain][places].with_columns(own)
 
     def _owned(self, asked: Asked) -> pl.LazyFrame:

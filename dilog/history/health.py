@@ -7,12 +7,12 @@ import polars as pl
 from dilog.analysis.runs.keys import job_key
 from dilog.analysis.timeliness import Timeliness, breaches, freshness, timeliness
 from dilog.analysis.timeliness.expected import LATE, MISSED, OVERDUE
-from dilog.history.base import HistoryBase
+from dilog.history.datasets import DatasetQuestions
 from dilog.history.decisions import RETIRED
-from dilog.settings.expectations import Expectations, thresholds
+from dilog.settings.expectations import thresholds
 
 
-class HealthQuestions(HistoryBase):
+class HealthQuestions(DatasetQuestions):
     """What is late."""
 
     def timeliness(self, timezone: str | None = None) -> pl.DataFrame:
@@ -48,7 +48,7 @@ class HealthQuestions(HistoryBase):
 
         def judge() -> pl.DataFrame:
             with ThreadPoolExecutor(1) as pool:  # learning schedules leaves a core idle at times
-                listing = pool.submit(freshness.writes, self.table)
+                listing = pool.submit(lambda: freshness.writes(self._telling(), self._uses()))
                 analysis, written = self._timeliness(), listing.result()
             tables = freshness.last_loads(written, self.now)
             tables = tables.with_columns(self._expectations().of_tables(tables))
@@ -60,9 +60,6 @@ class HealthQuestions(HistoryBase):
     def activity(self) -> pl.DataFrame:
         """A row per workspace: when it was last heard from, and whether it `is_quiet`."""
         return self._shown(self._timeliness().by_source())
-
-    def _expectations(self) -> Expectations:
-        return self._once("expectations", lambda: Expectations(self.settings, self.now))
 
     def _timeliness(self) -> Timeliness:
         return self._once("timeliness", lambda: self._timeliness_in(self.settings.display_timezone))

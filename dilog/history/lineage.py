@@ -5,12 +5,11 @@ import polars as pl
 from dilog.analysis.lineage import graph
 from dilog.analysis.lineage.graph import Graph
 from dilog.analysis.timeliness.breaches import declared_needs
-from dilog.history.datasets import DatasetQuestions
 from dilog.history.health import HealthQuestions
 from dilog.model.schema import JOB
 
 
-class LineageQuestions(DatasetQuestions, HealthQuestions):
+class LineageQuestions(HealthQuestions):
     """What feeds what, and what is stale because of what."""
 
     def _upstream_jobs(self) -> pl.DataFrame:

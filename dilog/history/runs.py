@@ -10,7 +10,7 @@ from dilog.analysis.runs.ownership import owner_of_job
 from dilog.analysis.runs.search import newest_first, select_lines, select_runs
 from dilog.history.base import HistoryBase
 from dilog.model.family import BROKEN_LINK
-from dilog.model.schema import ACCOUNTS, COUNTS, KEY, PROBLEMS, complete, happened_at
+from dilog.model.schema import ACCOUNTS, COUNTS, KEY, LINEAGE, PROBLEMS, complete, happened_at
 from dilog.wording.readings import headers_by_role, reading
 
 
@@ -23,12 +23,12 @@ class RunQuestions(HistoryBase):
     def runs(self, *, steps: bool = False, lazy: Literal[True]) -> pl.LazyFrame: ...
     def runs(self, *, steps: bool = False, lazy: bool = False) -> pl.DataFrame | pl.LazyFrame:
         """Top-level runs, newest first; with `steps`, every depth. `lazy` gives a LazyFrame."""
-        runs = newest_first(select_runs(self.table, self.filters, steps=steps))
+        runs = newest_first(select_runs(self.table, self.filters, steps=steps)).drop(*LINEAGE)
         return runs if lazy else runs.collect()
 
     def run(self, run_id: str) -> pl.DataFrame:
         """One run, then its steps in tree order. The start of an id is enough."""
-        return self._tree(run_id)
+        return self._tree(run_id).drop(*LINEAGE)
 
     @overload
     def logs(

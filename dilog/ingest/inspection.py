@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from dilog.history import History
-from dilog.model.schema import MAPS
+from dilog.model.schema import LINEAGE, MAPS
 from dilog.model.secrets import masked_text
 from dilog.readers.tables.mappings import as_toml
 from dilog.readers.tables.preview import first_table, guessed
@@ -44,7 +44,7 @@ def oldest(runs: pl.LazyFrame, count: int) -> pl.DataFrame:
 def columns(roles: str, runs: pl.LazyFrame, timezone: str) -> pl.DataFrame:
     """Each `column` of a table, what it was `read_as`, and an `example` of what came of it."""
     early = oldest(runs, 1000)
-    first = early.select(pl.exclude(MAPS).first(ignore_nulls=True))
+    first = early.select(pl.exclude(*MAPS, *LINEAGE).first(ignore_nulls=True))
     examples = readable(first, timezone).row(0, named=True)
     attributes = dict(ChainMap(*early["attributes"]))
     rows = [

@@ -21,7 +21,7 @@ def forest(runs: pl.DataFrame) -> pl.DataFrame:
     A run that is only mentioned stays if it has children. A parent of which nothing is known
     gets an empty row.
     """
-    runs = _without_stand_ins(_under_callers(_as_designed(_by_ledgers(runs))))
+    runs = _without_stand_ins(_under_callers(_by_designs(_by_ledgers(runs))))
     proven = ~pl.col("mention")
     runs = runs.with_row_index("_id").with_columns(_parent=_row_of(runs, "parent_run_id"))
     kept = runs["mention"].not_().to_numpy().copy()
@@ -59,7 +59,7 @@ def _by_ledgers(runs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _as_designed(runs: pl.DataFrame) -> pl.DataFrame:
+def _by_designs(runs: pl.DataFrame) -> pl.DataFrame:
     """Give runs what their definitions say, which a tool may keep in other tables."""
     if not runs["defined_by"].count():
         return runs.with_columns(name=pl.coalesce("name", "default_name"))
@@ -76,9 +76,9 @@ def _as_designed(runs: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def attributes_as_designed(column: pl.Series, runs: pl.DataFrame) -> pl.Series:
-    """A run without `attributes` has those of its definition. Other columns stay as they are."""
-    if column.name != "attributes" or "defined_by" not in runs:
+def as_designed(column: pl.Series, runs: pl.DataFrame) -> pl.Series:
+    """A run without `attributes` or `graph` has its definition's. Other columns are unchanged."""
+    if column.name not in ("attributes", "graph") or "defined_by" not in runs:
         return column
     own = pl.int_range(runs.height, dtype=pl.UInt32, eager=True)
     designs = _row_of(runs, "defined_by").fill_null(own)

@@ -54,6 +54,8 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[p
                 values = pl.concat(slices)
         elif name == "error_hint":
             values = _first_hints(known(name, "observed_at"))
+        elif name == "datasets":
+            values = _united(known(name))
         elif name in _MERGED:
             values = known(name).group_by("run").agg(_MERGED[name])
         else:  # the tool's word for a status must stay with that status
@@ -127,6 +129,12 @@ def _merged_map(maps: pl.DataFrame) -> pl.DataFrame:
         }
     )
     return merged.group_by("run").agg("value").cast({"value": TEXT_MAP})
+
+
+def _united(lists: pl.DataFrame) -> pl.DataFrame:
+    """Per run, all that any of its lists holds, in order."""
+    entries = lists.select("run", "value").explode("value", empty_as_null=False).unique()
+    return entries.sort("run", "value").group_by("run").agg("value")
 
 
 def _first_hints(hints: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,8 @@ import polars as pl
 
 from dilog.model.aliases import with_aliases_merged
 from dilog.model.attempts import with_last_attempt
-from dilog.model.family import attributes_as_designed, forest
+from dilog.model.datasets import with_those_of_parameters
+from dilog.model.family import as_designed, forest
 from dilog.model.fold import fold
 from dilog.model.identity import identified
 from dilog.model.items import TABLE_PARAMETERS, named_item, with_items
@@ -17,6 +18,7 @@ from dilog.model.schema import (
     FACTS,
     HINTS,
     KEY,
+    LINEAGE,
     MAPS,
     RUNS,
     TIME,
@@ -38,6 +40,7 @@ _PASSED_THROUGH = (
     *("task_key", "run_name", "source_status", "rerun_of", "scheduled_at", "next_scheduled_at"),
     *("queue_s", "first_byte_s", "transfer_s", "declared_s", "billing_units", "billing_unit"),
     *("source", "trigger", "runtime", "parallelism", "shared_id", "cost", "cost_unit"),
+    *LINEAGE,
 )
 _FOLDED = {
     name: dtype
@@ -83,11 +86,12 @@ def run_table(observations: pl.DataFrame, editions: pl.DataFrame | None = None) 
         maps = pool.submit(merge_maps)
         del merge_maps  # and with it, once they are merged, the observations' maps
         runs = _rolled_up(_whole(complete(runs.lazy(), _FOLDED).with_row_index("_folded")))
-        merged = (attributes_as_designed(column, designs) for column in maps.result())
-        runs = runs.hstack([c.gather(runs["_folded"]) for c in (*waiting, *merged)])
+        rest = (as_designed(column, designs) for column in (*waiting, *maps.result()))
+        runs = runs.hstack([column.gather(runs["_folded"]) for column in rest])
     # Polars divides one row and many in different ways, and the last bit must not depend on that.
     seconds = pl.selectors.ends_with("_s").round(6)
-    return with_items(_whole(complete(runs.lazy(), RUNS).with_columns(seconds)), TABLE_PARAMETERS)
+    runs = _whole(complete(runs.lazy(), RUNS).with_columns(seconds))
+    return with_those_of_parameters(with_items(runs, TABLE_PARAMETERS))
 
 
 def _with_items_of_retried_steps(

@@ -16,6 +16,14 @@ TIME = pl.Datetime("us", "UTC")
 TEXT_MAP = pl.Map(pl.String, pl.String)
 _TEXT, _COUNT, _NUMBER, _FLAG = pl.String(), pl.Int64(), pl.Float64(), pl.Boolean()
 
+# What a run read and wrote. A link is another name for it: a file's table, or a table's folder.
+DATASET = pl.Struct(
+    dict.fromkeys(("direction", "namespace", "table", "link_namespace", "link_table"), _TEXT)
+)
+# What each step of a project reads and writes, whether it ran or not.
+EDGE = pl.Struct(dict.fromkeys(("step", "direction", "table"), _TEXT))
+LINEAGE: Schema = {"datasets": pl.List(DATASET), "graph": pl.List(EDGE)}
+
 KEY = ("system", "scope", "run_id")
 JOB = ("system", "workspace", "job")
 SERIES = (*JOB, "step", "item")
@@ -93,6 +101,7 @@ FACTS: Schema = {
     "error_message": _TEXT,
     "source": _TEXT,
     "target": _TEXT,
+    **LINEAGE,
     "trigger": _TEXT,
     "owner": _TEXT,
     "runtime": _TEXT,

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dilog.model.datasets import READ, WRITE
 from dilog.model.items import stable
 from dilog.model.status import Status, is_finished
 from dilog.parsing.numbers import count
@@ -44,13 +45,15 @@ _INPUT_FACETS = pl.Struct(
     }
 )
 _OUTPUT_FACETS = pl.Struct({"outputStatistics": _STATISTICS})
+_SYMLINKS = pl.Struct({"identifiers": pl.List(pl.Struct(texts("namespace", "name")))})
 
 _each = pl.element()
 
 
 def _datasets(facets: str, shape: pl.Struct) -> pl.List:
     """Some producers put a dataset's statistics under `facets`."""
-    return pl.List(pl.Struct({**texts("namespace", "name"), facets: shape, "facets": shape}))
+    others = pl.Struct({**shape.to_schema(), "symlinks": _SYMLINKS})
+    return pl.List(pl.Struct({**texts("namespace", "name"), facets: shape, "facets": others}))
 
 
 def _recognises(record: Record) -> bool:
@@ -132,6 +135,7 @@ def _runs(events: pl.LazyFrame) -> pl.LazyFrame:
         error_message=pl.coalesce(filled(error["message"]), filled(error["stackTrace"])),
         source=_names("inputs"),
         target=_names("outputs"),
+        datasets=_read_and_written(),
         note=_failed_assertions(),
         attributes=text_map(
             processing_type=job_type["processingType"],
@@ -154,6 +158,24 @@ def _names(datasets: str) -> pl.Expr:
     names = pl.col(datasets).list.eval(_each.struct["name"])
     several = pl.when(names.list.len() > 1).then(names)  # sorting a list of one is as slow as any
     return filled(pl.coalesce(several.list.unique().list.sort(), names).list.join(", "))
+
+
+def _read_and_written() -> pl.Expr:
+    dataset = _each.struct
+    link = dataset["facets"].struct["symlinks"].struct["identifiers"].list.first().struct
+
+    def entries(side: str, direction: str) -> pl.Expr:
+        entry = pl.struct(
+            direction=pl.lit(direction),
+            namespace=filled(dataset["namespace"]),
+            table=filled(dataset["name"]),
+            link_namespace=link["namespace"],
+            link_table=link["name"],
+        )
+        return pl.col(side).list.eval(entry).fill_null([])
+
+    both = pl.concat_list(entries("inputs", READ), entries("outputs", WRITE))
+    return pl.when(both.list.len() > 0).then(both)
 
 
 def _facet(dataset: pl.Expr, side: str, name: str) -> pl.Expr:

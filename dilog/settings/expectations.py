@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -18,6 +19,7 @@ from dilog.model.schema import JOB
 from dilog.settings import Settings
 from dilog.settings.holidays import public_holidays
 
+_DATASETS = {"reads", "writes"}
 _PLACE = ("system", "workspace", "environment")
 
 
@@ -51,6 +53,19 @@ class Expectations:
         merged = ({k: v for n in numbers for k, v in entries[n].items()} for numbers in places)
         distinct = pl.DataFrame(list(map(self._as_columns, merged)), DECLARED)
         return distinct[[places[numbers] for numbers in matched]]
+
+    def with_datasets(self, jobs: pl.DataFrame) -> pl.DataFrame:
+        """Add what each of `jobs` `reads` and `writes`."""
+        names: dict[str, list[Any]] = {key: [None] * jobs.height for key in _DATASETS}
+        for entry, rows in self._matches("job", jobs):
+            for key, row in product(_DATASETS & entry.keys(), rows):
+                names[key][row] = entry[key]
+        return jobs.hstack(pl.DataFrame(names, dict.fromkeys(names, pl.List(pl.String))))
+
+    @property
+    def has_datasets(self) -> bool:
+        """Whether any job is said to read or write one."""
+        return any(_DATASETS & entry.keys() for entry in self._entries)
 
     def of_tables(self, tables: pl.DataFrame) -> pl.Series:
         """`max_age_s` for each row of `tables`."""

@@ -218,6 +218,8 @@ class _Expect(Section):
     deadline: Annotated[Any, PlainValidator(_deadline)] = None
     max_duration: Seconds = None
     needs: Texts | None = None
+    reads: Texts | None = None
+    writes: Texts | None = None
     owner: Texts | None = None
     min_rows: Annotated[float, _number(0, 10**15)] | None = None
     target: Annotated[Any, PlainValidator(_target)] = None
@@ -285,6 +287,7 @@ class _File(_Reading):
     sources: list[Annotated[_Source, _OR_PATH]] | None = None
     workspaces: dict[str, _Workspace] | None = None
     jobs: dict[str, _Job] | None = None
+    datasets: dict[str, Texts] | None = None
     expect: list[_Expect] | None = None
     prices: Annotated[Any, PlainValidator(_prices)] = None
     drift: _Drift | None = None

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
-from dilog.analysis.lineage.datasets import EXPOSURE, READ, WRITE
 from dilog.analysis.runs.keys import among, job_key, key_of, series_key
+from dilog.model.datasets import EXPOSURE, READ, WRITE
 from dilog.model.schema import JOB, SERIES
 
 STEP, TABLE = "step", "table"

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from dilog.analysis.runs.keys import key_of, series_key
+from dilog.model.datasets import WRITE
 
-NAMING = ("system", "workspace", "environment", "namespace", "name")
-"""All that decides which dataset is meant."""
+# All that decides which dataset is meant.
+_NAMING = ("system", "workspace", "environment", "namespace", "name")
+_MOST_PARTS = 6
 
 _STAGES = {
     **dict.fromkeys(("prod", "prd", "production"), "prod"),
@@ -17,7 +19,9 @@ _STAGES = {
 }
 # The namespace of a file is the start of its address.
 _FILE_STORE = r"(?i)^(?:s3[an]?|gs|abfss?|wasbs?|hdfs|oci|s?ftp)://"
-_key, _name, _namespace = pl.col("spelling"), pl.col("name"), pl.col("namespace")
+_IS_PATH = rf"{_FILE_STORE}|^(?:file|dbfs)\b"
+_USUAL_PORT = r":(?:443|1433|1521|3306|5432|5439|8020|9083|9092)$"
+_key = pl.col("spelling")
 
 
 def plain(name: pl.Expr) -> pl.Expr:
@@ -25,26 +29,96 @@ def plain(name: pl.Expr) -> pl.Expr:
     return name.str.replace_many(['"', "`", "[", "]"], [""]).str.strip_chars_end("/")
 
 
-def resolved(uses: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataFrame:
-    """The `dataset` for each NAMING of `uses`, which also have a series and a `direction`.
+def with_datasets(uses: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    """Add the `dataset` that each name means. `same` has the settings' other names for some.
 
-    `same` gives the other names of a dataset, from the settings.
+    A name that is no longer used makes no current one ambiguous.
     """
-    is_write = pl.col("direction") == "write"
-    is_file = _namespace.str.contains(_FILE_STORE)
-    address = _namespace.str.strip_chars_end("/") + "/" + _name.str.strip_chars_start("/")
-    names = (
-        uses.group_by(NAMING)
-        .agg(is_written=is_write.any(), users=series_key.unique())
-        .with_columns(
-            label=plain(pl.when(is_file).then(address).otherwise(_name)),
-            server=pl.when(~is_file).then(_namespace.str.to_lowercase().str.strip_chars_end("/")),
+
+    def datasets(some: pl.DataFrame) -> pl.Series:
+        found = _resolved(some, same)
+        named = uses.select(_NAMING).join(
+            found, on=_NAMING, how="left", nulls_equal=True, maintain_order="left"
         )
-        .with_columns(spelling=pl.col("label").str.to_lowercase())
+        return named["dataset"]
+
+    found = datasets(uses.filter("is_current"))
+    found = found.fill_null(datasets(uses)) if found.has_nulls() else found
+    # A run may name one dataset in two ways.
+    use = key_of("said", "direction", "dataset")
+    return (
+        uses.with_columns(found)
+        .sort("direction", "is_declared", "name")
+        .with_columns(pl.when(use.is_first_distinct()).then("said"))
     )
+
+
+def _located(namespace: pl.Expr, name: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    """A dataset's label, and its server without the user or the usual port."""
+    is_file = namespace.str.contains(_FILE_STORE)
+    address = namespace.str.strip_chars_end("/") + "/" + name.str.strip_chars_start("/")
+    label = plain(pl.when(is_file).then(address).otherwise(name))
+    server = (
+        namespace.str.to_lowercase()
+        .str.strip_chars_end("/")
+        .str.replace(r"://[^/]*@", "://")
+        .str.replace("^postgresql:", "postgres:")
+        .str.replace(_USUAL_PORT, "")
+    )
+    return label.str.replace("^s3[an]:", "s3:"), pl.when(~is_file).then(server)
+
+
+def _as_their_tables(names: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
+    """A folder that any run links to a table is that table."""
+    links = uses.drop_nulls("link_table")
+    if links.is_empty():
+        return names
+    own, link = (
+        (pl.col("namespace"), pl.col("name")),
+        (pl.col("link_namespace"), pl.col("link_table")),
+    )
+    is_path = own[0].str.contains(_IS_PATH) | own[1].str.starts_with("/")
+    folder, table = (
+        [pl.when(test).then(one).otherwise(other) for one, other in zip(own, link, strict=True)]
+        for test in (is_path, ~is_path)
+    )
+    # Without a metastore, the namespace of a table is the warehouse's folder.
+    has_server = ~table[0].str.contains(_IS_PATH)
+    host = table[0].str.extract(r"^[^/]*(?://[^/]*)?", 0)
+    label, server = _located(*folder)
+    tables = (
+        links.select(
+            label=label,
+            server=server,
+            table=plain(table[1].str.replace(r"^table/([^/]+)/", "$1.")),  # as AWS Glue has it
+            home=pl.when(has_server).then(_located(*table)[1]).otherwise(host),
+            has_server=has_server,
+        )
+        .sort("has_server", "table", "home")
+        .unique(["label", "server"], keep="last")
+    )
+    return (
+        names.join(tables, on=["label", "server"], how="left", nulls_equal=True)
+        .with_columns(label=pl.coalesce("table", "label"), server=pl.coalesce("home", "server"))
+        .select(names.columns)
+    )
+
+
+def _resolved(uses: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    label, server = _located(pl.col("namespace"), pl.col("name"))
+    is_logged = ~pl.col("is_declared")
+    names = (
+        uses.with_columns(user=pl.when(is_logged).then(series_key))
+        .group_by(_NAMING)
+        .agg(
+            is_written=(pl.col("direction") == WRITE).any(), is_logged=is_logged.any(), users="user"
+        )
+        .with_columns(label=label, server=server)
+    )
+    names = _as_their_tables(names, uses).with_columns(spelling=pl.col("label").str.to_lowercase())
     names = _with_stages(_renamed(names, same))
     # A step that uses two names, or a workspace that writes both, means two datasets.
-    writer = pl.when("is_written").then(key_of("system", "workspace"))
+    writer = pl.when("is_written", "is_logged").then(key_of("system", "workspace"))
     names = names.with_columns(
         pl.concat_list("users", writer).list.drop_nulls(), id=key_of(_key, "server", "stage")
     )
@@ -61,9 +135,6 @@ def _endings(name: pl.Expr) -> pl.Expr:
     parts = name.str.extract_all(r"[^./]*[./]|[^./]+").list.tail(_MOST_PARTS)
     endings = (parts.list.tail(n).list.join("") for n in range(1, _MOST_PARTS + 1))
     return pl.concat_list(name, *endings).list.unique()
-
-
-_MOST_PARTS = 6
 
 
 def _renamed(names: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataFrame:
@@ -94,7 +165,7 @@ def _renamed(names: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataF
             spelling=pl.coalesce(meant.str.to_lowercase(), _key),
             server=pl.when(meant.is_null()).then("server"),
             users=pl.when(meant.is_null()).then("users").otherwise(pl.col("users").list.head(0)),
-            is_written=pl.col("is_written") & meant.is_null(),
+            is_logged=pl.col("is_logged") & meant.is_null(),
         )
         .drop("meant", "ending")
     )
@@ -172,4 +243,4 @@ def _labelled(names: pl.DataFrame) -> pl.DataFrame:
     )
     place = pl.concat_str(differing, separator=", ", ignore_nulls=True).replace("", None)
     datasets = datasets.select("id", dataset=pl.coalesce(pl.format("{} ({})", label, place), label))
-    return names.select(*NAMING, "id").join(datasets, on="id").drop("id")
+    return names.select(*_NAMING, "id").join(datasets, on="id").drop("id")

@@ -12,7 +12,7 @@ from dilog.analysis.timeliness.expected import CANNOT_TELL, MISSED, OVERDUE
 from dilog.analysis.timeliness.gaps import usual_gaps
 from dilog.analysis.timeliness.roster import SOURCE
 from dilog.analysis.timeliness.verdicts import RETIRED
-from dilog.model.items import stable
+from dilog.model.datasets import WRITE
 from dilog.model.schema import TIME, happened_at
 from dilog.model.status import is_failed, is_succeeded
 
@@ -24,32 +24,22 @@ _RECENT_WRITES = 200
 _EVERY_TURN, _FEWEST_TURNS = 0.97, 3
 _ABOUT = (*SOURCE, "environment", "application", "job", "step", "item", "run_id", "rows_written")
 _age, _loaded, _t, _turn = pl.col("age_s"), pl.col("loaded_at"), pl.col("t"), pl.col("turn")
-# In somebody's own run table, the column `table` is read as the item.
-_target = pl.coalesce("target", pl.when(pl.col("system") == "table").then("item"))
 
 
-def writes(table: pl.LazyFrame) -> pl.DataFrame:
-    """A row per run or step and `table` that it names, oldest first. Dates and ids become `*`."""
-    rows = (
-        table.filter(_target.is_not_null(), ~pl.col("is_debug"))
-        .select(
-            *_ABOUT,
-            target=_target,
-            raw=key_of(*SOURCE, _target),
-            writer=job_key,
-            t=happened_at.dt.epoch("s").clip(0, 2**33),
-            loaded_at=pl.when(is_succeeded).then(pl.coalesce("ended_at", "last_seen_at")),
-            failed_at=pl.when(is_failed).then(pl.coalesce("ended_at", "last_seen_at")),
-        )
-        .collect()
+def writes(runs: pl.LazyFrame, uses: pl.DataFrame) -> pl.DataFrame:
+    """A row per run or step and `table` that it wrote or should have, oldest first."""
+    tables = uses.filter(direction=WRITE).select(
+        "said", "dataset", table="name", key=key_of(*SOURCE, "dataset")
     )
-    names = (
-        rows.filter(pl.col("raw").is_first_distinct())
-        .select("raw", *SOURCE, table=stable(pl.col("target")).str.split(", ").list.unique())
-        .explode("table", empty_as_null=False)
-        .select("raw", "table", key=key_of(*SOURCE, "table"))
+    rows = runs.select(
+        *_ABOUT,
+        "said",
+        writer=job_key,
+        t=happened_at.dt.epoch("s").clip(0, 2**33),
+        loaded_at=pl.when(is_succeeded).then(pl.coalesce("ended_at", "last_seen_at")),
+        failed_at=pl.when(is_failed).then(pl.coalesce("ended_at", "last_seen_at")),
     )
-    return rows.drop("target").join(names, on="raw", maintain_order="left")
+    return rows.collect().join(tables, on="said", maintain_order="left")
 
 
 def last_loads(written: pl.DataFrame, now: datetime) -> pl.DataFrame:
@@ -128,7 +118,7 @@ def freshness(tables: pl.DataFrame, written: pl.DataFrame, analysis: Timeliness)
             "last_loaded_at",
             pl.when(found.is_in([STALE, FRESH])).then(instant(due)).alias("due_at"),
             pl.when(found == STALE).then("reason").alias("reason"),
-            *("age_s", "usual_gap_s", "max_age_s", "loads", *_ABOUT),
+            *("age_s", "usual_gap_s", "max_age_s", "loads", *_ABOUT, "dataset"),
         )
     )
 

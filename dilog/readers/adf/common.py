@@ -11,6 +11,7 @@ from dilog.model.schema import total
 from dilog.model.status import Status
 from dilog.parsing.numbers import count, number
 from dilog.parsing.times import instant, unless_placeholder
+from dilog.readers.adf import inputs
 from dilog.readers.values import (
     attempt_after,
     checked,
@@ -113,8 +114,8 @@ def pipeline_runs(records: pl.LazyFrame) -> Read:
 
 def activity_runs(records: pl.LazyFrame) -> Read:
     """Needs `run_id`, `name`, `status`, `observed_at`, `start`, `end`, `resource`, `is_debug`,
-    `pipeline_run_id`, `pipeline_name`, `type`, `retries`, `output` (OUTPUT), `error` (ERROR) and
-    `user_properties` (a map).
+    `pipeline_run_id`, `pipeline_name`, `type`, `retries`, `input` (inputs.INPUT), `output`
+    (OUTPUT), `error` (ERROR) and `user_properties` (a map).
     """
     records, problems = _usable(records)
     records = records.with_columns(
@@ -136,6 +137,7 @@ def activity_runs(records: pl.LazyFrame) -> Read:
         ),
         source=source,
         target=target,
+        datasets=inputs.datasets(pl.col("input"), source, target),
         item=stable(pl.coalesce(target, source)),
         parameters="user_properties",
         attributes=text_map(

@@ -5,6 +5,7 @@ import polars as pl
 from dilog.model.schema import TEXT_MAP
 from dilog.parsing.times import instant
 from dilog.readers.adf import common as adf
+from dilog.readers.adf.inputs import INPUT
 from dilog.readers.format import Context, Format, Parsed, Record
 from dilog.readers.values import filled, per_value, texts
 
@@ -18,6 +19,7 @@ _PROPERTIES = pl.Struct(
         "Predecessors": pl.List(
             pl.Struct(texts("Id", "Name", "InvokedByType", "PipelineRunId", "PipelineName"))
         ),
+        "Input": INPUT,
         "Output": adf.OUTPUT,
         "Error": adf.ERROR,
     }
@@ -76,6 +78,7 @@ def _read(records: pl.LazyFrame, _: Context) -> Parsed:
         pipeline_name="pipelineName",
         type="activityType",
         retries="activityRetryCount",
+        input="Input",
         output="Output",
         error="Error",
         user_properties="UserProperties",

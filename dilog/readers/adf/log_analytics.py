@@ -7,6 +7,7 @@ import polars as pl
 
 from dilog.model.schema import Nature
 from dilog.readers.adf import common as adf
+from dilog.readers.adf.inputs import INPUT
 from dilog.readers.adf.rows import adf_runs
 from dilog.readers.format import Context, Format, Parsed, Record
 from dilog.readers.tables.nested import parsed_json
@@ -43,6 +44,7 @@ _COLUMNS = {
     "execution_start": Column(Kind.TIME, "SystemParameters_ExecutionStart_t", clock="utc"),
     "parameters": Column(Kind.JSON, "Parameters", gathers=r"Parameters_(.+)_[sdgb]"),
     "user_properties": Column(Kind.JSON, "UserProperties", gathers=r"UserProperties_(.+)_[sdgb]"),
+    "input": Column(Kind.JSON, "Input"),
     "output": Column(Kind.JSON, "Output"),
     "error": Column(Kind.JSON, "Error"),
     "error_code": Column(Kind.CODE, "ErrorCode Error_errorCode_s Error_errorCode_d"),
@@ -125,6 +127,7 @@ def _pipelines(rows: pl.LazyFrame) -> pl.LazyFrame:
 
 def _activities(rows: pl.LazyFrame) -> tuple[pl.LazyFrame, pl.LazyFrame]:
     rows = rows.with_columns(
+        parsed_json("input", INPUT),
         parsed_json("output", adf.OUTPUT),
         parsed_json("error", adf.ERROR),
         parsed_json("executionDetails", adf.EXECUTION_DETAILS),

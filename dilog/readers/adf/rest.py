@@ -6,6 +6,7 @@ from dilog.model.schema import TEXT_MAP, Nature
 from dilog.parsing.spellings import pascal, snake, spellings
 from dilog.parsing.times import instant
 from dilog.readers.adf import common as adf
+from dilog.readers.adf.inputs import INPUT
 from dilog.readers.format import Context, Format, Parsed, Record
 from dilog.readers.values import filled, texts
 
@@ -18,6 +19,7 @@ _FIELDS = {
     "invokedBy": _INVOKER,
     **texts("activityRunId", "pipelineRunId", "activityName", "activityType", "retryAttempt"),
     **texts("activityRunStart", "activityRunEnd"),
+    "input": INPUT,
     "output": adf.OUTPUT,
     "error": adf.ERROR,
     "userProperties": TEXT_MAP,
@@ -84,6 +86,7 @@ def _read(records: pl.LazyFrame, _: Context) -> Parsed:
     )
     activities = records.filter(kind="activity run").select(
         *_SHARED,
+        "input",
         "output",
         "error",
         run_id="activityRunId",

@@ -5,6 +5,7 @@ import polars as pl
 from dilog.model.schema import TEXT_MAP, TIME, Schema, complete
 from dilog.parsing.lines import PLACE
 from dilog.readers.adf import common as adf
+from dilog.readers.adf.inputs import INPUT
 from dilog.readers.format import Parsed
 from dilog.readers.tables.nested import with_json
 from dilog.readers.tables.statuses import unknown_words
@@ -22,6 +23,7 @@ _PIPELINE: Schema = {
 }
 _ACTIVITY: Schema = {
     **texts("pipeline_run_id", "pipeline_name", "type", "retries"),
+    "input": INPUT,
     "output": adf.OUTPUT,
     "error": adf.ERROR,
     "user_properties": TEXT_MAP,

@@ -26,7 +26,7 @@ _GUESTS = ["elementary", "dbt_artifacts", "dbt_project_evaluator", "re_data"]
 METADATA = pl.Struct(
     texts(
         *("dbt_schema_version", "dbt_version", "generated_at"),
-        *("invocation_id", "invocation_started_at"),
+        *("invocation_id", "invocation_started_at", "project_name"),
     )
 )
 TIMING = pl.List(pl.Struct(texts("started_at", "completed_at")))

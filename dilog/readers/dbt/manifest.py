@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from dilog.model.datasets import EXPOSURE, READ, WRITE
 from dilog.readers.dbt import common
 from dilog.readers.format import Context, Format, Parsed
 from dilog.readers.values import filled, text_map, texts
@@ -11,6 +12,7 @@ _OWNER = pl.Struct(texts("name", "email"))
 _NODE = pl.Struct(
     {
         **texts("name", "label", "type", "url", "relation_name", "group", "attached_node"),
+        **texts("database", "schema", "alias", "identifier"),
         "tags": _TEXTS,
         "meta": _META,
         "source_meta": _META,
@@ -19,10 +21,11 @@ _NODE = pl.Struct(
         "depends_on": pl.Struct({"nodes": _TEXTS}),
     }
 )
-_SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "groups")
+_SECTIONS = ("nodes", "sources", "exposures", "unit_tests", "metrics", "semantic_models", "groups")
 _MOST_EPHEMERAL = 8
 
 _node, _parent = pl.col("node"), pl.col("parent")
+_is_written = _node.str.contains(r"^(?:model|seed|snapshot)\.")
 
 
 def _read(records: pl.LazyFrame, _: Context) -> Parsed:
@@ -30,11 +33,10 @@ def _read(records: pl.LazyFrame, _: Context) -> Parsed:
     records, rejected = common.artifacts(records, "nodes")
     nodes = _described(records).cache()
     told = ("row", "observed_at", "attributes")
-    is_written = _node.str.contains(r"^(?:model|seed|snapshot)\.")
     own = nodes.select(
         *told,
         run_id=pl.format("{}/{}", "run_id", _node),
-        target=pl.when(is_written).then("relation"),
+        target=pl.when(_is_written).then("relation"),
         source=pl.when(_node.str.starts_with("source.")).then("relation").otherwise("reads"),
     )
     # The next command overwrites the manifest, so it also serves those shortly before it.
@@ -42,8 +44,39 @@ def _read(records: pl.LazyFrame, _: Context) -> Parsed:
         nodes.select(*told, run_id=common.design_id(_node, pl.col("observed_at") - ago))
         for ago in (pl.duration(), pl.duration(weeks=1))
     )
-    mentions = [some.with_columns(mention=True) for some in (own, *designs)]
+    mentions = [
+        some.with_columns(mention=True) for some in (own, *designs, *_graphs(records, nodes))
+    ]
     return Parsed(mentions, kinds, problems=[rejected], idle=records.select("row"))
+
+
+def _graphs(records: pl.LazyFrame, nodes: pl.LazyFrame) -> list[pl.LazyFrame]:
+    """The whole project, for its own invocation and for those of the weeks around it."""
+    is_exposure, is_source = _node.str.starts_with("exposure."), _node.str.starts_with("source.")
+    name = common.node_columns(_node)["name"]
+    reads = nodes.filter((pl.col("materialized") == "ephemeral").not_().fill_null(True)).select(
+        "row",
+        step=pl.when(is_exposure).then(pl.coalesce(filled(pl.col("label")), name)).otherwise(name),
+        direction=pl.when(is_exposure).then(pl.lit(EXPOSURE)).otherwise(pl.lit(READ)),
+        table=pl.when(is_source).then(pl.concat_list("relation")).otherwise("tables"),
+    )
+    writes = nodes.filter(_is_written).select(
+        "row", step=name, direction=pl.lit(WRITE), table="relation"
+    )
+    edges = pl.concat([reads.explode("table", empty_as_null=True), writes]).drop_nulls().unique()
+    graphs = edges.sort(pl.all()).group_by("row").agg(graph=pl.struct(pl.exclude("row")))
+    projects = common.with_package(
+        records.with_columns(folder="project_name"), pl.col("nodes").map.keys()
+    )
+    projects = (
+        projects.select("row", "run_id", "observed_at", "package").join(graphs, on="row").cache()
+    )
+    at = pl.col("observed_at")
+    ids = (common.design_id(pl.col("package"), at + pl.duration(weeks=n)) for n in (-1, 0, 1))
+    return [
+        projects.select("row", "observed_at", "graph", run_id=run_id).drop_nulls("run_id")
+        for run_id in (pl.col("run_id"), *ids)
+    ]
 
 
 def _entries(records: pl.LazyFrame, *sections: str) -> pl.LazyFrame:
@@ -65,12 +98,20 @@ def _listed(values: pl.Expr) -> pl.Expr:
 def _described(records: pl.LazyFrame) -> pl.LazyFrame:
     config, owner = pl.col("config").struct, pl.col("owner").struct
     person = pl.coalesce(filled(owner["name"]), owner["email"])
+    # Old manifests have a `relation_name` only for the nodes that were compiled.
+    is_table = _node.str.starts_with("source.") | (
+        _is_written & (config["materialized"] != "ephemeral")
+    )
+    table = pl.coalesce("identifier", "alias")
+    in_parts = pl.concat_str("database", "schema", separator=".", ignore_nulls=True) + "." + table
     groups = _entries(records, "groups").select("row", group="name", of_group=person)
     nodes = (
         _entries(records, *_SECTIONS[:-1])
         .with_columns(
             group=pl.coalesce("group", config["group"]),
-            relation=common.relation(pl.col("relation_name")),
+            relation=common.relation(
+                pl.coalesce("relation_name", pl.when(is_table).then(in_parts))
+            ),
             materialized=config["materialized"],
         )
         .join(groups.unique(["row", "group"]), on=["row", "group"], how="left")
@@ -88,7 +129,7 @@ def _described(records: pl.LazyFrame) -> pl.LazyFrame:
     inputs = (
         edges.join(nodes.select("row", "relation", parent="node"), on=["row", "parent"], how="left")
         .group_by("row", "node")
-        .agg(parents=_listed(_parent), reads=_listed(pl.col("relation")))
+        .agg(parents=_listed(_parent), reads=_listed(pl.col("relation")), tables="relation")
         .with_columns(filled(pl.col("reads")))
     )
     exposure = pl.struct("type", "owner", "url", name=pl.coalesce(filled(pl.col("label")), "name"))
@@ -141,14 +182,17 @@ def _names(owner: pl.Expr) -> pl.Expr:
 
 
 def _edges(nodes: pl.LazyFrame) -> pl.LazyFrame:
-    """Each `node` and `parent`. An ephemeral model never runs, so its parents stand for it."""
+    """Each `node` and `parent`. Its parents stand for an ephemeral model or a metric."""
     direct = (
         nodes.select("row", "node", "materialized", parent=pl.col("depends_on").struct["nodes"])
         .explode("parent", empty_as_null=True)
         .drop_nulls("parent")
         .cache()
     )
-    behind = direct.filter(materialized="ephemeral").select("row", parent="node", further="parent")
+    never_runs = (pl.col("materialized") == "ephemeral") | _node.str.contains(
+        "^(?:metric|semantic)"
+    )
+    behind = direct.filter(never_runs).select("row", parent="node", further="parent")
     edges = direct.drop("materialized")
     for _ in range(_MOST_EPHEMERAL):
         joined = edges.join(behind, on=["row", "parent"], how="left")

@@ -64,6 +64,7 @@ def _invocations(records: pl.LazyFrame) -> list[pl.LazyFrame]:
         *("row", "run_id", "observed_at"),
         pl.when(~is_guess).then(pl.col("name", "workspace")),
         kind=pl.lit("invocation"),
+        defined_by=common.design_id(pl.col("package"), pl.col("observed_at")),
         status=common.worst_result(),
         note=pl.when(is_empty).then(pl.lit("Nothing matched the selection.")),
         started_at=common.start(),
@@ -103,7 +104,7 @@ def _nodes(records: pl.LazyFrame) -> pl.LazyFrame:
         bytes_read=count(answer["bytes_processed"]),
         billing_units=billed,
         billing_unit=pl.when(billed.is_not_null()).then(pl.lit("GB billed")),
-        target=common.relation(pl.col("relation_name")),
+        target=pl.when(writes).then(common.relation(pl.col("relation_name"))),
         error_message=pl.when(is_failed).then(_error()),
         note=pl.when(pl.col("source_status") == "warn").then(_error()),
         outputs=text_map(

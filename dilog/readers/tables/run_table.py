@@ -6,7 +6,7 @@ import polars as pl
 
 from dilog.model import costs
 from dilog.model.rollup import UNNAMED
-from dilog.model.schema import FACTS, MAPS, TEXT_MAP, TIME, VOLUMES, Nature
+from dilog.model.schema import FACTS, LINEAGE, MAPS, TEXT_MAP, TIME, VOLUMES, Nature
 from dilog.readers.file_jobs import with_file_jobs
 from dilog.readers.format import Context, Format, Parsed, Record
 from dilog.readers.tables.events import paired
@@ -109,8 +109,8 @@ _SYNONYMS = {
     ),
     "map_index": Column(Kind.ID),
     "item": Column(Kind.TEXT, "item table table_name entity"),
-    "source": Column(Kind.TEXT, "source source_table"),
-    "target": Column(Kind.TEXT, "target target_table destination"),
+    "source": Column(Kind.TEXT, "source source_table source_tables input_tables"),
+    "target": Column(Kind.TEXT, "target target_table destination target_tables output_tables"),
     "trigger": Column(Kind.TEXT, "trigger triggered_by trigger_name"),
     # Not "user" or "run as": the account that a job runs under does not answer for it.
     "owner": Column(
@@ -122,13 +122,12 @@ _SYNONYMS = {
     "attempt": Column(Kind.COUNT, "attempt try_number"),
     "name": Column(Kind.NAME),
 }
+_FACTS = {name: dtype for name, dtype in FACTS.items() if name not in ("file", *LINEAGE)}
 _PLAIN = [
-    name
-    for name in FACTS
-    if name not in ("file", "status", "source_status", "name", "parent_run_id")
+    name for name in _FACTS if name not in ("status", "source_status", "name", "parent_run_id")
 ]
 COLUMNS = {
-    **{name: _by_type(name, dtype) for name, dtype in FACTS.items() if name != "file"},
+    **{name: _by_type(name, dtype) for name, dtype in _FACTS.items()},
     **_SYNONYMS,
     "id": Column(Kind.ID),
     "succeeded": Column(Kind.FLAG, "succeeded success is_success successful"),
