@@ -14,9 +14,11 @@ from starlette.responses import HTMLResponse, PlainTextResponse, RedirectRespons
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from dilog.model import errors
 from dilog.model.errors import DilogError
 from dilog.model.loopback import is_loopback
 from dilog.settings import Settings
+from dilog.ui import round_trip
 from dilog.ui.text import notice, say, title
 
 TOKEN = "DILOG_UI_TOKEN"
@@ -71,6 +73,7 @@ class Guard:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
+                round_trip.remember(HTTPConnection(scope), MutableHeaders(scope=message))
             await send(message)
 
         answer: ASGIApp = self.app
@@ -192,10 +195,15 @@ def require_login(settings: Settings) -> None:
         return
     if not st.user.get("is_logged_in"):
         title("dilog")
+        errors.require("authlib", "oidc")
+        if failure := round_trip.failure():
+            notice(failure, tone="bad")
         say("Sign in to see this dashboard.")
         st.button("Sign in", type="primary", on_click=st.login)
         st.stop()
     if not is_allowed(email := _email(), settings):
         notice(f"{email or 'This account'} may not see this dashboard.", tone="bad")
+        if not email:
+            say("The provider gave no verified email address for it in the ID token.")
         st.button("Sign out", on_click=st.logout)
         st.stop()

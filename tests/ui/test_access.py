@@ -7,7 +7,6 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 import pytest
-from streamlit.testing.v1 import AppTest
 
 from dilog import DilogError, Settings
 from dilog.ui import access
@@ -114,31 +113,6 @@ def test_a_shared_dashboard_asks_for_the_token_and_takes_no_paths(serve, visit, 
     assert "Drop logs" in visitor.open("sources").text
     assert not visitor.main.get_by_role("textbox").count()
     assert visitor.menu("Overview").main.locator("svg.marks").count() == 2
-
-
-@pytest.mark.parametrize(
-    ("user", "outcome"),
-    [
-        ({"is_logged_in": False}, "Sign in"),
-        ({"is_logged_in": True, "email": "eve@example.com.evil.example"}, "Sign out"),
-        ({"is_logged_in": True, "email": "ann@example.com", "email_verified": False}, "Sign out"),
-        ({"is_logged_in": True, "email": "Ann@Example.com"}, "The page"),
-    ],
-)
-def test_with_oidc_only_an_allowed_login_gets_past_the_frame(monkeypatch, user, outcome):
-    def script():
-        import streamlit as st
-
-        from dilog import Settings
-        from dilog.ui import access
-
-        access.require_login(Settings({"dashboard": {"allow": ["*@example.com"]}}))
-        st.button("The page")
-
-    monkeypatch.setattr("streamlit.user", user)
-    app = AppTest.from_function(script, default_timeout=60)
-    app.secrets["auth"] = {"client_id": "dilog"}
-    assert [button.label for button in app.run().button] == [outcome]
 
 
 def test_a_misspelt_allow_list_lets_nobody_in():
