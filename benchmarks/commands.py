@@ -11,6 +11,8 @@ from dilog import Store, demo
 QUESTIONS = {
     "runs": "history.runs()",
     "runs --search ORA-00942": "history.filter(search='ORA-00942').runs()",
+    "runs --job *1": "history.filter(job='*1').runs()",
+    "runs --limit 10000": None,
     "runs --format csv": None,
     "show RUN": "history.run(RUN)",
     "logs --since 1h": "history.filter(since='1h').logs()",

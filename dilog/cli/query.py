@@ -178,7 +178,10 @@ class Query:
 
         limit = self.options["limit"]
         if self.format != "table":
-            self._export((rows.lazy().head(limit) if limit else rows.lazy()).collect())
+            frame = (rows.lazy().head(limit) if limit else rows.lazy()).collect()
+            self._export(frame)
+            if frame.is_empty() and (mistake := self._unknown_jobs()):
+                warn(mistake)
             return
         limit = _TABLE_ROWS if limit is None and not self.options["output"] else limit
         names = rows.collect_schema().names()
@@ -190,7 +193,7 @@ class Query:
             [needed.head(limit) if limit else needed, needed.select(pl.len())]
         )
         if shown.is_empty():
-            warn(empty)
+            warn(self._unknown_jobs() or empty)
             return
         is_cut = print_table(self.with_typable_ids(shown), columns, self.timezone, keep)
         if counts.item() > shown.height:
@@ -207,6 +210,13 @@ class Query:
         if not any(name.endswith(("run_id", "cause_id")) for name in rows.columns):
             return rows  # there may be no history to ask
         return with_typable_ids(self.history, rows, short=room() is not None)
+
+    def _unknown_jobs(self) -> str:
+        """What to say instead of a calm "No failures", if a --job means no job at all."""
+        from dilog.history.lookups import unknown_jobs
+
+        names = unknown_jobs(self.history) if self.filters.get("job") else []
+        return f"No job matches {' or '.join(map(repr, names))}." if names else ""
 
     def _export(self, frame: "pl.DataFrame") -> None:
         from dilog.wording.exports import exported

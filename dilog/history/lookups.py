@@ -141,6 +141,16 @@ def told_apart(runs: pl.DataFrame) -> pl.DataFrame:
     return runs.with_columns(run_id=pl.when(is_repeated).then(address).otherwise("run_id"))
 
 
+def unknown_jobs(history: HistoryBase) -> list[str]:
+    """The names and patterns in the filters that no run has."""
+    runs = history.table.select("job", "step")
+    return [
+        name
+        for name in history.filters.job
+        if Filters(job=(name,)).apply(runs).head(1).collect().is_empty()
+    ]
+
+
 def with_typable_ids(history: FailureQuestions, rows: pl.DataFrame, *, short: bool) -> pl.DataFrame:
     """Rows whose ids each name one run or cause of the whole history: `7@orders` for one `7`."""
     table = (history.at("now") if history._is_past else history).table

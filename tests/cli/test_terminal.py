@@ -173,6 +173,12 @@ def test_drift_counts_what_it_cannot_judge_and_lists_it_when_asked(log):
     assert JOB in cli("drift", log, "--verdict", "too_few_runs").stdout
 
 
+def test_a_pattern_that_fits_no_job_is_no_all_clear(log):
+    assert cli("trouble", log, "--job", "load_*").stderr.endswith("No job matches 'load_*'.\n")
+    assert cli("check", log, "--job", "load_*").exit_code == 2
+    assert cli("check", log, "--job", "売上*", "--now", "latest").exit_code == 1
+
+
 def test_a_load_says_what_it_read_and_what_the_store_holds(log, tmp_path):
     (tmp_path / "prices.csv").write_text("item,price\nnails,3\n")
     result = cli("load", tmp_path)
