@@ -22,7 +22,7 @@ if typed := ui.param("to"):
     end = typed_time(typed, end=True)
 lengths, marked = dict(LENGTHS), timeline_views.marked_run(history)
 if (asked := ui.param("window")) and is_span(asked) and timedelta() < span(asked) <= LONGEST:
-    lengths.setdefault(asked, duration(span(asked).total_seconds()))
+    lengths.setdefault(asked, duration(span(asked).total_seconds()).removesuffix(" 00m"))
 
 ui.title("Timeline")
 with st.container(horizontal=True, vertical_alignment="bottom"):

@@ -207,8 +207,11 @@ def logs(history: History, run: pl.DataFrame, *, is_whole: bool) -> None:
     ui.heading("Log lines" if is_whole else "Log lines of this step")
     if lines.is_empty():
         ui.note("It has none: its format has no log lines, or they were purged.")
-    else:
-        _lines(lines, ["step"] if is_whole else [])
+        return
+    if caller := run["step"][0]:
+        own = pl.col("step").str.strip_prefix(caller).str.strip_prefix("/")
+        lines = lines.with_columns(own) if is_whole else lines
+    _lines(lines, ["step"] if is_whole else [])
 
 
 def _lines(lines: pl.DataFrame, places: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ from dilog.model.items import PER_RUN
 from dilog.model.schema import happened_at, total
 
 NEARBY_RUNS = 30
-_PLACE = ("step", "item")
+_PLACE, _SIDES = ("step", "item"), ("value", "value_right")
 _ENOUGH_RUNS, _ALWAYS_NEW, _TOLD, _UNSET = 4, 0.8, 3, "(not set)"
 
 
@@ -91,7 +91,7 @@ def _settings(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _changed(tree: pl.DataFrame, other: pl.DataFrame, nearby: pl.DataFrame) -> pl.DataFrame:
     """The settings that differ, the steadiest first, without those that are new in every run."""
-    key, value, theirs = (*_PLACE, "setting"), pl.col("value"), pl.col("value_right")
+    key, (value, theirs) = (*_PLACE, "setting"), map(pl.col, _SIDES)
     habits = (
         _settings(nearby)
         .group_by(key)
@@ -103,6 +103,11 @@ def _changed(tree: pl.DataFrame, other: pl.DataFrame, nearby: pl.DataFrame) -> p
     both = _settings(tree).join(
         _settings(other), on=key, how="full", coalesce=True, nulls_equal=True
     )
+    # For where the runs are too few to tell: what looks like an id or a date, then attributes.
+    last_among_equals = (
+        pl.col("values").str.contains(PER_RUN),
+        pl.col("setting").str.starts_with("attribute "),
+    )
     return (
         both.filter(value.ne_missing(theirs))
         .join(habits, on=key, how="left", nulls_equal=True)
@@ -110,8 +115,7 @@ def _changed(tree: pl.DataFrame, other: pl.DataFrame, nearby: pl.DataFrame) -> p
         .with_columns(
             values=pl.format("{} against {}", *(_cut(side) for side in (value, theirs))),
         )
-        # Where the runs are too few to tell, what looks like an id or a date comes last.
-        .sort("change_rate", pl.col("values").str.contains(PER_RUN), *key)
+        .sort("change_rate", *last_among_equals, *key)
     )
 
 
@@ -124,6 +128,8 @@ def _sentence(changed: pl.DataFrame) -> str:
     distinct = changed.unique(["setting", "values"], keep="first", maintain_order=True)
     if distinct.is_empty():
         return "No setting differs, other than those that differ in every run."
-    told = pl.format("{}{}: {}", "setting", (" in " + pl.col("step")).fill_null(""), "values")
+    sides = (pl.col(side).str.replace(r"(?s)^(.{80}).+", "${1}…") for side in _SIDES)
+    values = pl.format("{} against {}", *(side.fill_null(_UNSET) for side in sides))
+    told = pl.format("{}{}: {}", "setting", (" in " + pl.col("step")).fill_null(""), values)
     more = f"; and {distinct.height - _TOLD:,} more" * (distinct.height > _TOLD)
     return f"What differs: {distinct.head(_TOLD).select(told.str.join('; ')).item()}{more}."

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from dilog.model.schema import KEY
+from dilog.model.schema import KEY, MAPS
 from dilog.wording.display import status_text
 
 STEP_WORDS = "_step_words"
@@ -17,29 +17,28 @@ _TEXTS = (
     *(*_OF_STEPS, "job", "run_id", "run_name", "failed_step", "trigger", "message", "level"),
     *("system", "workspace", "environment", "application", "kind", "runtime", "note", STEP_WORDS),
 )
-_MAPS = ("parameters", "attributes")
 
 
 def has_words(search: str | None, schema: pl.Schema) -> list[pl.Expr]:
-    """For each word, whether a row has it: in a text, its status, or a parameter or attribute."""
+    """For each word, whether a row has it: in a text, its status, a parameter or the like."""
     texts = [pl.col(name) for name in _TEXTS if schema.get(name) == pl.String]
-    texts += [status_text(schema.names())] if "status" in schema else []
-    maps = [name for name in _MAPS if name in schema]
-    return [_has(word, texts, maps) for word in (search or "").split() if texts]
+    texts += [pl.col("status").cast(pl.String), status_text(schema.names())] if "status" in schema else []
+    texts += [part for name in MAPS if name in schema for part in _entries(name, search)]
+    return [_has(word, texts) for word in (search or "").split() if texts]
 
 
-def _has(word: str, texts: list[pl.Expr], maps: list[str]) -> pl.Expr:
-    pattern = f"(?i){pl.escape_regex(word)}"
-    key, value = (pl.element().struct.field(part) for part in ("key", "value"))
-    is_in_entry = (
-        pl.format("{}={}", key, value).str.contains(pattern)
-        if "=" in word
-        else key.str.contains(pattern) | value.str.contains(pattern)
-    )
-    return pl.any_horizontal(
-        *(text.str.contains(pattern) for text in texts),
-        *(pl.col(name).map.entries().list.eval(is_in_entry).list.any() for name in maps),
-    )
+def _entries(name: str, search: str | None) -> list[pl.Expr]:
+    """A map as texts. Of outputs, only values count: most runs have one named like an error."""
+    if "=" in (search or ""):
+        entry = pl.format("{}={}", *(pl.element().struct.field(part) for part in ("key", "value")))
+        return [pl.col(name).map.entries().list.eval(entry).list.join(" ")]
+    keys, values = pl.col(name).map.keys(), pl.col(name).map.values()
+    return [part.list.join(" ") for part in ([values] if name == "outputs" else [keys, values])]
+
+
+def _has(word: str, texts: list[pl.Expr]) -> pl.Expr:
+    whole = pl.concat_str(texts, separator=" ", ignore_nulls=True)
+    return whole.str.contains(f"(?i){pl.escape_regex(word)}")
 
 
 def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None) -> pl.LazyFrame:
@@ -47,8 +46,8 @@ def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None)
     words = (search or "").split()
     if not (words and "parameters" in runs.collect_schema()):
         return shown
-    texts = [*map(pl.col, _OF_STEPS)]
-    found = (pl.when(_has(word, texts, ["parameters"])).then(pl.lit(word)) for word in words)
+    texts = [*map(pl.col, _OF_STEPS), *_entries("parameters", search)]
+    found = (pl.when(_has(word, texts)).then(pl.lit(word)) for word in words)
     of_steps = (
         runs.filter(pl.col("depth") > 0)
         .select(
