@@ -54,7 +54,9 @@ FILTERS = [
         for name in ("owner", "status", "system", "workspace", "environment", "application", "item")
     ),
     click.Option(
-        ["--search"], metavar="WORDS", help="Words that a name, id or message must contain."
+        ["--search"],
+        metavar="WORDS",
+        help="Words to find in names, ids, statuses, parameters or errors.",
     ),
     click.Option(["--min-duration"], metavar="LENGTH", help="At least this long: 90s, 10m, 2h."),
     click.Option(["--max-duration"], metavar="LENGTH", help="At most this long."),

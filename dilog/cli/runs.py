@@ -86,7 +86,7 @@ def _print_steps(tree: "pl.DataFrame", timezone: str) -> None:
 
 @query(needs_lines=True)
 @click.option("--run", "run_id", metavar="RUN_ID", help="Only the lines of this run and its steps.")
-@click.option("--level", metavar="LEVEL", help="Only this level: INFO, WARN or ERROR.")
+@click.option("--level", metavar="LEVEL", help="Only this level: INFO, WARN, or ERROR and worse.")
 def logs(asked: Query, run_id: str | None, level: str | None) -> None:
     """List log lines, oldest first."""
     lines = asked.history.logs(run_id, level=level)

@@ -19,12 +19,19 @@ _TEXTS = (
 )
 
 
-def has_words(search: str | None, schema: pl.Schema) -> list[pl.Expr]:
-    """For each word, whether a row has it: in a text, its status, a parameter or the like."""
+def matching(rows: pl.LazyFrame, search: str | None) -> pl.LazyFrame:
+    """The rows that have every word: in a text, their status, or a parameter or the like."""
+    if not (words := (search or "").split()):
+        return rows
+    schema = rows.collect_schema()
     texts = [pl.col(name) for name in _TEXTS if schema.get(name) == pl.String]
-    texts += [pl.col("status").cast(pl.String), status_text(schema.names())] if "status" in schema else []
+    texts += (
+        [pl.col("status").cast(pl.String), status_text(schema.names())]
+        if "status" in schema
+        else []
+    )
     texts += [part for name in MAPS if name in schema for part in _entries(name, search)]
-    return [_has(word, texts) for word in (search or "").split() if texts]
+    return _with_text(rows, texts).filter(*map(_has, words)).drop("_text") if texts else rows
 
 
 def _entries(name: str, search: str | None) -> list[pl.Expr]:
@@ -36,9 +43,12 @@ def _entries(name: str, search: str | None) -> list[pl.Expr]:
     return [part.list.join(" ") for part in ([values] if name == "outputs" else [keys, values])]
 
 
-def _has(word: str, texts: list[pl.Expr]) -> pl.Expr:
-    whole = pl.concat_str(texts, separator=" ", ignore_nulls=True)
-    return whole.str.contains(f"(?i){pl.escape_regex(word)}")
+def _with_text(rows: pl.LazyFrame, texts: list[pl.Expr]) -> pl.LazyFrame:
+    return rows.with_columns(_text=pl.concat_str(texts, separator=" ", ignore_nulls=True))
+
+
+def _has(word: str) -> pl.Expr:
+    return pl.col("_text").str.contains(f"(?i){pl.escape_regex(word)}")
 
 
 def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None) -> pl.LazyFrame:
@@ -47,9 +57,9 @@ def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None)
     if not (words and "parameters" in runs.collect_schema()):
         return shown
     texts = [*map(pl.col, _OF_STEPS), *_entries("parameters", search)]
-    found = (pl.when(_has(word, texts)).then(pl.lit(word)) for word in words)
+    found = (pl.when(_has(word)).then(pl.lit(word)) for word in words)
     of_steps = (
-        runs.filter(pl.col("depth") > 0)
+        _with_text(runs.filter(pl.col("depth") > 0), texts)
         .select(
             pl.concat_str(*found, separator=" ", ignore_nulls=True).alias(STEP_WORDS),
             *("system", "scope"),

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import polars as pl
 
-from dilog.analysis.runs.matching import STEP_WORDS, has_words, with_step_words
+from dilog.analysis.runs.matching import STEP_WORDS, matching, with_step_words
 from dilog.analysis.runs.ownership import is_owned
 from dilog.analysis.runs.short_ids import address, is_digest, typable
 from dilog.model.errors import DilogError
@@ -88,7 +88,7 @@ class Filters:
             tests.append(pl.col("duration_s") >= self.min_duration_s)
         if "duration_s" in schema and self.max_duration_s is not None:
             tests.append(pl.col("duration_s") <= self.max_duration_s)
-        return rows.filter(*tests, *has_words(self.search, schema))
+        return matching(rows.filter(tests), self.search)
 
     def _is_of_job(self, *, has_steps: bool) -> pl.Expr:
         """A job that another one calls is found by its name in the path of steps."""
@@ -184,7 +184,7 @@ def select_lines(lines: pl.LazyFrame, runs: pl.LazyFrame, filters: Filters) -> p
         replace(filters, search=None)
         .apply(joined, pl.col("time"))
         .drop("status", "kind")  # a line does not say "failed" because its run did
-        .pipe(Filters(search=filters.search).apply)
+        .pipe(matching, filters.search)
         .sort(*identity, "file")
         .filter(pl.any_horizontal(pl.col(c).ne_missing(pl.col(c).shift()) for c in identity))
         .select(*shown, "file")
