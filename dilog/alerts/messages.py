@@ -93,7 +93,7 @@ def _about(
         entry["link"],
         fields["owner"] and inert(f"Owner: {fields['owner']}"),
         *(inert(f"Also: {sentence}") for sentence in fields["also"][:_ALSO_SHOWN]),
-        more > 0 and f"And {more:,} more.",
+        f"And {more:,} more." if more > 0 else None,
         f"To acknowledge it: dilog ack {fields['finding_id']} --until 7d",
     ]
     return Message(

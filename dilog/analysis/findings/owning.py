@@ -72,8 +72,8 @@ def _other_steps(failing: Finding, steps: Sequence[Row], now: Situation) -> list
         part = replace(failing, step=step["step"], owner=owner, members=(), offers=None)
         if step["status"] != "skipped" and step["step"] != failing.step:
             sentence = f"{name} failed on {now.when(step['failed_at'])}{because(step)}"
-            cause = dict.fromkeys(("cause", "cause_id"), step["cause_id"])
-            parts.append(replace(part, sentence="" if owner in told else sentence, **cause))
+            part = replace(part, cause=step["cause_id"], cause_id=step["cause_id"])
+            parts.append(replace(part, sentence="" if owner in told else sentence))
         elif step["status"] == "skipped" and owner and owner not in told:
             sentence = f"{name} was skipped, because another step of its run failed."
             held_back = replace(part, kind="cancelled", severity=WARNING, cause=None, cause_id=None)
