@@ -53,8 +53,8 @@ def uses(runs: pl.LazyFrame, table: pl.LazyFrame, declare: Declare | None) -> pl
     """
     sayings = _sayings(runs)
     own = _own(sayings)
-    if sayings.select(_is_dbt.any()).item():
-        own = _with_dbt_projects(own, sayings, table)
+    if (projects := _dbt_projects(table)).height:
+        own = _as_manifests_say(own, sayings, projects)
     found = [own, _as_usual(sayings, own)]
     if declare:
         jobs = declare(sayings.filter(pl.col("step").is_null()))
@@ -135,16 +135,22 @@ def _as_usual(sayings: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _with_dbt_projects(
-    own: pl.DataFrame, sayings: pl.DataFrame, table: pl.LazyFrame
-) -> pl.DataFrame:
-    """The newest manifest of a project says what each node does now, whether it was run or not."""
-    projects = (
-        table.filter(_is_dbt, pl.col("depth") == 0, pl.col("graph").is_not_null())
-        .group_by("system", "workspace", project=pl.col("job").str.extract(r"^\S+", 0))
+def _dbt_projects(table: pl.LazyFrame) -> pl.DataFrame:
+    """The newest `graph` of each. A check of sources may not know its target, and so its place."""
+    job = pl.col("job")
+    return (
+        table.filter(pl.col("graph").is_not_null())
+        .filter(~job.str.ends_with(" source freshness") | pl.col("workspace").str.contains("/"))
+        .group_by("system", "workspace", project=job.str.extract(r"^\S+", 0))
         .agg(pl.col("environment", "graph").last(), drawn_at=happened_at.last())
         .collect()
     )
+
+
+def _as_manifests_say(
+    own: pl.DataFrame, sayings: pl.DataFrame, projects: pl.DataFrame
+) -> pl.DataFrame:
+    """The newest manifest says what each node does now, whether it was run or not."""
     graph = projects.explode("graph").unnest("graph").with_columns(name=stable(pl.col("table")))
     # A manifest may be of another target than the runs, which know best what they wrote.
     is_write = pl.col("direction") == WRITE
