@@ -85,7 +85,9 @@ class Factory:
             except AzureError as error:
                 raise DilogError(self._explained(error)) from error
             for row in page.value or ():
-                yield row.as_dict() | {"dataFactoryName": self.name, "input": None}
+                record = row.as_dict() | {"dataFactoryName": self.name}
+                is_copy = getattr(row, "activity_type", None) == "Copy"  # which names its tables
+                yield record if is_copy else record | {"input": None}
             if not page.continuation_token:
                 return
             query["continuationToken"] = page.continuation_token

@@ -218,7 +218,9 @@ def manifest(invocation, day, schema):
         nodes=nodes,
         sources={"source.shop.erp.raw": {"name": "raw", "schema": "erp", "identifier": "raw"}},
         metrics={"metric.shop.m": {"name": "m", "depends_on": {"nodes": ["model.shop.b"]}}},
-        exposures={"exposure.shop.cfo": {"name": "cfo", "depends_on": {"nodes": ["metric.shop.m"]}}},
+        exposures={
+            "exposure.shop.cfo": {"name": "cfo", "depends_on": {"nodes": ["metric.shop.m"]}}
+        },
     )
 
 

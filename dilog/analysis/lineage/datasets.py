@@ -5,6 +5,7 @@ Runs of a series mostly say the same. So all work is done on the distinct things
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from dilog.analysis.runs.keys import among, key_of, series_key
@@ -41,9 +42,14 @@ def telling(table: pl.LazyFrame, *, every_job: bool) -> pl.LazyFrame:
 
 
 def _hashes(lists: pl.Series) -> pl.Series:
-    """Hashing lists is slow, even absent ones."""
-    hashes, rows = pl.zeros(len(lists), pl.UInt64, eager=True), lists.is_not_null().arg_true()
-    return hashes.scatter(rows, lists.gather(rows).hash()) if len(rows) else hashes
+    """A number for each list. Hashing them whole would take several times as long."""
+    if not lists.count():
+        return pl.zeros(len(lists), pl.UInt64, eager=True)
+    entries = lists.explode(empty_as_null=False, keep_nulls=False).struct.unnest()
+    hashes = entries.select(key_of("direction", "namespace", "table", "link_table"))["key"]
+    sums = np.concatenate([np.zeros(1, np.uint64), hashes.to_numpy().cumsum()])
+    ends = lists.list.len().fill_null(0).cum_sum().to_numpy()
+    return pl.Series(np.diff(sums[ends], prepend=sums[0]))
 
 
 def uses(runs: pl.LazyFrame, table: pl.LazyFrame, declare: Declare | None) -> pl.DataFrame:
@@ -69,16 +75,20 @@ def uses(runs: pl.LazyFrame, table: pl.LazyFrame, declare: Declare | None) -> pl
 
 def _sayings(runs: pl.LazyFrame) -> pl.DataFrame:
     """A series may load several tables in turn, so its last run does not outdate the others."""
-    sayings = (
-        runs.group_by("said")
+    rows = runs.select("said", *_OF_SERIES, *_NAMES, at=happened_at, is_good=is_succeeded).collect()
+    spans = (
+        rows[["said", "at", "is_good"]]
+        .with_row_index("row")
+        .group_by("said")
         .agg(
-            pl.col(*_OF_SERIES, *_NAMES).first(),
-            first=happened_at.min(),
-            last=happened_at.max(),
-            successes=is_succeeded.sum(),
+            pl.col("row").min(),
+            first=pl.col("at").min(),
+            last=pl.col("at").max(),
+            successes=pl.col("is_good").sum(),
         )
-        .collect()
+        .sort("row")
     )
+    sayings = rows[spans["row"]].hstack(spans.drop("said", "row"))
     successes = pl.col("successes")
     has_names = pl.any_horizontal(pl.col(_NAMES).is_not_null())
     replaced_at = pl.when(has_names, successes >= _RUNS_TO_REPLACE).then("first").max()

@@ -9,7 +9,6 @@ from dilog.model.datasets import WRITE
 
 # All that decides which dataset is meant.
 _NAMING = ("system", "workspace", "environment", "namespace", "name")
-_MOST_PARTS = 6
 
 _STAGES = {
     **dict.fromkeys(("prod", "prd", "production"), "prod"),
@@ -122,19 +121,23 @@ def _resolved(uses: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataF
     names = names.with_columns(
         pl.concat_list("users", writer).list.drop_nulls(), id=key_of(_key, "server", "stage")
     )
-    shared = names.filter(pl.col("id").n_unique().over("last_part") > 1)
+    has_rivals = names.select(
+        pl.col("id").min().over("last_part") < pl.col("id").max().over("last_part")
+    )["id"]
+    shared = names.filter(has_rivals)
     # The closest matches are settled first, so that a vaguer name cannot spoil them.
     for closeness in (_key == pl.col("spelling_other"), _key.str.contains("[./]"), pl.lit(True)):
         shared = _merged(shared, closeness) if shared.height else shared
-    alone = names.filter(pl.col("id").n_unique().over("last_part") == 1)
-    return _labelled(pl.concat([alone, shared]))
+    return _labelled(pl.concat([names.filter(~has_rivals), shared]))
 
 
-def _endings(name: pl.Expr) -> pl.Expr:
-    """The name, and what follows each of its dots and slashes."""
-    parts = name.str.extract_all(r"[^./]*[./]|[^./]+").list.tail(_MOST_PARTS)
-    endings = (parts.list.tail(n).list.join("") for n in range(1, _MOST_PARTS + 1))
-    return pl.concat_list(name, *endings).list.unique()
+def _endings(names: pl.DataFrame, *kept: str) -> pl.DataFrame:
+    """Each `spelling` as its own `ending`, and with what follows each of its dots and slashes."""
+    found = [names.select(*kept, ending=_key)]
+    while found[-1].height:
+        rest = pl.col("ending").str.replace(r"^[^./]*[./]?", "")
+        found.append(found[-1].with_columns(rest).filter(pl.col("ending") != ""))
+    return pl.concat(found)
 
 
 def _renamed(names: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataFrame:
@@ -148,8 +151,9 @@ def _renamed(names: pl.DataFrame, same: Mapping[str, Sequence[str]]) -> pl.DataF
     in_full = pl.format("{}/{}", "server", _key)
     is_exact = (pl.col("ending") == _key) | pl.col("ending").eq_missing(in_full)
     found = (
-        names.select(_key, "server", ending=pl.concat_list(_endings(_key), in_full))
-        .explode("ending")
+        pl.concat(
+            [_endings(names, "spelling", "server"), names.select(_key, "server", ending=in_full)]
+        )
         .join(others, on="ending")
         .filter(is_exact | (_key.n_unique().over("ending") == 1))
         .sort(is_exact, "meant")
@@ -183,7 +187,7 @@ def _with_stages(names: pl.DataFrame) -> pl.DataFrame:
     )
     declared, guess = pl.col("environment").str.to_lowercase().replace(_STAGES), pl.col("guess")
     names = names.join(guesses, on="workspace", how="left").with_columns(
-        guess=pl.coalesce(declared, guess), last_part=_key.str.extract(r"([^./]*)$")
+        guess=pl.coalesce(declared, guess), last_part=_key.str.replace(r"^.*[./]", "")
     )
     if not names["guess"].count():
         return names.with_columns(stage=guess)
@@ -204,15 +208,19 @@ def _with_stages(names: pl.DataFrame) -> pl.DataFrame:
 
 def _merged(names: pl.DataFrame, closeness: pl.Expr) -> pl.DataFrame:
     """Give one `id` to names that fit each other and the same others, so none is ambiguous."""
-    known = names.group_by("id").agg(
-        _key.get(_key.str.len_bytes().arg_max()),
-        pl.col("server", "stage").max(),
-        pl.col("users").explode(empty_as_null=False),
+    known = (
+        names.sort(_key.str.len_bytes())
+        .group_by("id")
+        .agg(
+            _key.last(),
+            pl.col("server", "stage").max(),
+            pl.col("users").explode(empty_as_null=False),
+        )
     )
-    longer = known.select(pl.all().name.suffix("_other"), spelling=_endings(_key))
+    longer = _endings(known, "id", "spelling", "server", "stage", "users")
     is_apart = pl.col("users").list.set_intersection("users_other").list.len() > 0
     pairs = (
-        longer.explode("spelling")
+        longer.select(pl.exclude("ending").name.suffix("_other"), spelling="ending")
         .join(known, on="spelling")
         .filter(
             closeness,
@@ -227,7 +235,7 @@ def _merged(names: pl.DataFrame, closeness: pl.Expr) -> pl.DataFrame:
         known.select("id", id_other="id"),
     ]
     groups = pl.concat(both_ways).unique().group_by("id").agg(pl.col("id_other").hash().sum())
-    return names.with_columns(pl.col("id").replace_strict(groups["id"], groups["id_other"]))
+    return names.join(groups, on="id").with_columns(id="id_other").drop("id_other")
 
 
 def _labelled(names: pl.DataFrame) -> pl.DataFrame:
