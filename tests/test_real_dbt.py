@@ -37,10 +37,16 @@ def test_a_project_reads_alike_from_dilog_run_from_its_folder_and_from_both(monk
 
     assert dbt("build --target prod", SHOP_COLUMN="nope", SHOP_KEY="1") == 1
     assert dilog.Store().history().check()["kind"].to_list() == ["failing", "test warning"]
+    broken = dilog.Store().history()
+    stale = ["shop.main.revenue", "shop.main.best_sellers", "Weekly sales"]
+    for what in ("revenue", "shop build", broken.runs()["run_id"][0]):
+        assert broken.impact(what).select("name", "is_stale").rows() == [(n, True) for n in stale]
+    assert broken.check()["sentence"][0].endswith("2 tables and Weekly sales are stale.")
     assert "Warning: Got 2 results" in cli("runs", "--steps").stdout
     assert dbt("retry") == 0
     for history in (dilog.Store().history(), dilog.scan(".")):
         assert history.check()["kind"].to_list() == ["test warning"]
+        assert not history.impact("revenue")["is_stale"].any()
         assert set(history.failures(each=True)["outcome"]) == {"fixed by a rerun"}
     assert dbt("source freshness --target prod", DBT_LOG_FORMAT_FILE="json") == 1
     Path("models/lost.sql").write_text("select * from {{ ref('gone') }}")

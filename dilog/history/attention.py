@@ -10,6 +10,7 @@ import polars as pl
 
 from dilog.analysis.failures.cancelled import cancelled_spells
 from dilog.analysis.findings import doubts, of_drift, of_loads, of_runs, of_schedules
+from dilog.analysis.findings.downstream import Downstream
 from dilog.analysis.findings.finding import COLUMNS, Finding
 from dilog.analysis.findings.folding import folded
 from dilog.analysis.findings.owning import with_owners
@@ -56,6 +57,7 @@ def _analyse(history: Topics) -> None:
         whole._outages,
         whole._short_loads,
         whole.missing_items,
+        lambda: whole._is_connected() and whole._run_facts(),
     )
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(parts))) as pool:
         for part in [pool.submit(part) for part in parts]:
@@ -81,7 +83,9 @@ def _gather(history: Topics) -> Attention:
         )
         return finding.kind not in limits.ignore and bool(is_watched or is_anywhere)
 
-    found = folded(filter(is_wanted, _symptoms(history, now)), now)
+    is_connected = history._is_connected()
+    downstream = Downstream(history._record(), history._unmet(), now) if is_connected else None
+    found = folded(filter(is_wanted, _symptoms(history, now)), now, downstream)
     found += filter(is_wanted, _doubts(history, now))
     if history._owners().height:
         found = with_owners(found, history._owners(), _steps_at_fault(history, found), now)

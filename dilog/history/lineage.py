@@ -1,16 +1,67 @@
 """What feeds what, and what is stale because of what."""
 
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Self
+
 import polars as pl
 
-from dilog.analysis.lineage import graph
+from dilog.analysis.completeness.loads import EMPTY
+from dilog.analysis.findings.of_runs import undecided
+from dilog.analysis.lineage import dependencies, graph, impact, lapses, step_runs, subjects
 from dilog.analysis.lineage.graph import Graph
+from dilog.analysis.lineage.impact import Record
+from dilog.analysis.lineage.sentences import impact_sentence
+from dilog.analysis.lineage.standing import IN_DOUBT
+from dilog.analysis.lineage.subjects import RUN, Subject
+from dilog.analysis.runs.keys import among, job_key, key_of
+from dilog.analysis.runs.ownership import owner_now
+from dilog.analysis.runs.search import Filters, with_id
 from dilog.analysis.timeliness.breaches import declared_needs
+from dilog.history.completeness import CompletenessQuestions
 from dilog.history.health import HealthQuestions
-from dilog.model.schema import JOB
+from dilog.model.schema import JOB, SERIES
+from dilog.settings.expectations import thresholds
+
+_IDS = ("system", "scope", "run_id", "shared_id", "depth")
 
 
-class LineageQuestions(HealthQuestions):
+@dataclass(frozen=True)
+class Impact:
+    """The rows of `History.impact`, and what they come to."""
+
+    sentence: str
+    rows: pl.DataFrame
+
+
+class LineageQuestions(HealthQuestions, CompletenessQuestions):
     """What feeds what, and what is stale because of what."""
+
+    def impact(self, what: str) -> pl.DataFrame:
+        """A row per table, job and exposure downstream of a run, step, job or table, nearest first.
+
+        Each has its `kind`, `name`, `hops` and `state`, whether it `is_stale`, and whether it
+        `ran_on_stale_input`. `job:NAME`, `table:NAME` and `run:ID` say which is meant. The filters
+        `system` and `workspace` choose among namesakes, and `owner` chooses rows.
+        """
+        return impact_of(self, what).rows
+
+    def lineage(self, what: str) -> pl.DataFrame:
+        """What feeds a job or table and what it feeds: the columns of `impact`, and `direction`."""
+        subject = self._meant_by(what)
+        if subject is None:
+            raise subjects.unknown(self._graph(), self._all_jobs(), what, "job or table")
+        below = impact.downstream(self._graph(), subject)
+        causes = self._graph().reach([*subject.nodes, *below], upwards=True)
+        return self._with_owners(impact.around(self._record_of(causes, causes), subject, causes))
+
+    def _broken_limits(self) -> pl.DataFrame:
+        """A job depends on those that it `needs`, and on those that write what it reads."""
+        declared = super()._broken_limits()
+        if not self._is_connected():
+            return declared
+        return pl.concat([declared, self._unmet().select(declared.columns)], how="vertical_relaxed")
 
     def _upstream_jobs(self) -> pl.DataFrame:
         """A row per job and job that feeds it directly, or that it `needs`."""
@@ -30,12 +81,141 @@ class LineageQuestions(HealthQuestions):
 
         return self._once("graph", build)
 
+    def _is_connected(self) -> bool:
+        """Whether anything reads a table that has a writer or a check."""
+        nodes, links = self._graph().nodes, self._graph().links
+        read = links.filter(nodes["kind"].gather(links["a"]) == graph.TABLE)
+        is_dbt = (nodes["system"].gather(read["b"]) == "dbt").any()
+        return bool(is_dbt or read["a"].is_in(links["b"].implode()).any())
+
     def _job_series(self) -> pl.DataFrame:
         has_needs = any("needs" in entry for entry in self.settings.checked.get("expect", []))
         return self._once(
             "job series", lambda: graph.job_series(self.table, only_called=not has_needs)
         )
 
+    def _all_jobs(self) -> pl.DataFrame:
+        return graph.job_series(self.table, only_called=False).select(job="name").unique()
+
     def _needs(self) -> pl.DataFrame:
         jobs = self._job_series().select(*JOB[:2], "environment", job="name").unique(JOB)
         return declared_needs(jobs.hstack(self._expectations().of_jobs(jobs).select("needs")))
+
+    def _meant_by(self, what: str) -> Subject | None:
+        own = self.filters
+        place = Filters(system=own.system, workspace=own.workspace, environment=own.environment)
+        name = subjects.split_kind(what)[1].lower()
+        is_like = pl.col("name", "job").str.to_lowercase().str.starts_with(name)
+        like = graph.job_series(self.table.filter(pl.any_horizontal(is_like)), only_called=False)
+        jobs = like.select(*JOB[:2], "environment", job="name")
+        return subjects.subject(self._graph(), jobs, what, place)
+
+    def _run_facts(self) -> pl.DataFrame:
+        """Of the jobs that read or write anything."""
+        jobs = self._graph().steps["job"].unique()
+        return self._once("run facts", lambda: step_runs.run_facts(self._only_jobs(jobs).table))
+
+    def _record(self) -> Record:
+        """Of every step."""
+        return self._once("record", lambda: self._recorded(self._run_facts(), self, self))
+
+    def _record_of(self, causes: Iterable[int], nodes: Iterable[int]) -> Record:
+        """The runs of these nodes and of their writers, and the lapses of the `causes`."""
+        if self._in_memory or "record" in self._memory.results:
+            return self._record()
+        known = self._graph()
+
+        def jobs_of(nodes: Iterable[int]) -> pl.Series:
+            workers = known.of(nodes)["worker"].drop_nulls()
+            return known.steps.filter(among(pl.col("worker"), workers))["job"].unique()
+
+        nodes, causes = list(nodes), list(causes)
+        writers = known.links.filter(pl.col("b").is_in(nodes))["a"]
+        suspects, wanted = jobs_of(causes), jobs_of([*causes, *nodes, *writers])
+        # A job is overdue only if its source has been heard from since.
+        heard = self.table.group_by(JOB[:2]).agg(pl.col("last_seen_at").max()).collect()
+        timed = self._only_jobs(suspects, among(pl.col("last_seen_at"), heard["last_seen_at"]))
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(timed._timeliness)
+            facts = step_runs.run_facts(self._only_jobs(wanted).table)
+        steps = known.steps.filter(among(pl.col("top"), facts.filter("has_no_rows")["top"]))
+        counted = steps.filter(among(pl.col("job"), suspects))["job"].unique()
+        return self._recorded(facts, timed, self._only_jobs(counted) if counted.len() else None)
+
+    def _only_jobs(self, names: pl.Series, *or_else: pl.Expr) -> Self:
+        """A history of only these top-level jobs, which is quicker to analyse."""
+        view = self._fresh().with_filters(Filters())
+        is_kept = pl.any_horizontal(among(pl.col("job"), names), *or_else)
+        view._quicker_table = self.table.filter(is_kept)
+        return view
+
+    def _recorded(self, facts: pl.DataFrame, timed: Self, counted: Self | None) -> Record:
+        """The histories say which jobs were late, and which loads were empty."""
+        known, analysis = self._graph(), timed._timeliness()
+        empty = counted._short_loads().filter(verdict=EMPTY) if counted else pl.DataFrame()
+        runs = step_runs.step_runs(known, facts, empty)
+        now = step_runs.milliseconds(self.now)
+        found = lapses.lapses(known, runs, lapses.late_turns(analysis), now)
+        if self._expectations().has_tables:
+            tables = timed.with_filters(Filters()).freshness()
+            found = pl.concat([found, lapses.too_old(known, tables)])
+        kept = undecided(known.steps, self.accepted())["node"]
+        retired = known.steps["node"].filter(~known.steps["node"].is_in(kept.implode()))
+        present = lapses.present(known, found, analysis, retired, thresholds(self.settings).recent)
+        quiet = analysis.sources.filter("is_quiet").select(key_of(*JOB[:2]))["key"]
+        return Record(known, runs, found, present, quiet)
+
+    def _unmet(self) -> pl.DataFrame:
+        """The dependencies that were not met, of those that nobody has declared."""
+
+        def find() -> pl.DataFrame:
+            record, recent = self._record(), thresholds(self.settings).recent
+            found = dependencies.unmet(
+                record.graph, record.runs, record.lapses, self._timeliness(), recent
+            )
+            declared = self._needs().select(*JOB, needs="upstream_job")
+            return found.join(declared, on=declared.columns, how="anti", nulls_equal=True)
+
+        return self._once("unmet", find)
+
+    def _with_owners(self, rows: pl.DataFrame) -> pl.DataFrame:
+        owner = pl.when(pl.col("job").is_not_null()).then(owner_now(self._owners(), SERIES))
+        return (
+            Filters(owner=self.filters.owner).apply(rows.lazy().with_columns(owner=owner)).collect()
+        )
+
+
+def impact_of(history: LineageQuestions, what: str) -> Impact:
+    """The answer of `History.impact`, with its sentence."""
+    kind, name = subjects.split_kind(what)
+    if subject := None if kind == RUN else history._meant_by(what):
+        name, rows = subject.name, _of_subject(history, subject)
+    elif kind in (None, RUN) and with_id(history.table.select(_IDS), name).height:
+        tree = history._tree(name)
+        name, rows = (
+            "/".join(filter(None, tree.select("job", "step").row(0))),
+            _of_run(history, tree),
+        )
+    else:
+        raise subjects.unknown(history._graph(), history._all_jobs(), what, "job, table or run")
+    return Impact(impact_sentence(name, rows), history._with_owners(rows))
+
+
+def _of_subject(history: LineageQuestions, subject: Subject) -> pl.DataFrame:
+    reach = impact.downstream(history._graph(), subject)
+    causes = history._graph().reach(subject.nodes, upwards=True)
+    return impact.of_subject(history._record_of(causes, reach), subject, causes, reach)
+
+
+def _of_run(history: LineageQuestions, tree: pl.DataFrame) -> pl.DataFrame:
+    """A job's last run may have gone well, and yet have passed on stale input."""
+    known = history._graph()
+    steps = known.steps.filter(top=tree.select(job_key).item(0, 0))["node"]
+    has_checks = tree["kind"].is_in(["test", "source"]).any()
+    checked = [table for step in steps for table in known.up[step]] if has_checks else []
+    record = history._record_of(steps, known.reach([*steps, *checked]))
+    rows, latest = impact.of_run(record, tree), impact.last_writers(record, tree)
+    if rows["is_stale"].any() or (rows["state"] == IN_DOUBT).any() or not latest:
+        return rows
+    present = _of_subject(history, Subject("", latest, []))
+    return present if present["is_stale"].any() else rows

@@ -54,7 +54,7 @@ class ServiceQuestions(LineageQuestions):
         return self._shown(found).with_columns(owner=owner)
 
     def breaches(self) -> pl.DataFrame:
-        """Each time that something in `[[expect]]` was not kept, newest first, with its `cause`.
+        """Each time that a promise or dependency was not kept, newest first, with its `cause`.
 
         `why` has the error or the figures, and `run_id` the run to blame.
         """
@@ -90,7 +90,7 @@ class ServiceQuestions(LineageQuestions):
 
     def _service(self) -> _Service:
         def analyse() -> _Service:
-            if not self.settings.checked.get("expect"):
+            if not self.settings.checked.get("expect") and not self._is_connected():
                 return _Service(_stacked([], _PROMISES), _stacked([], _TURNS))
             has_tables = self._expectations().has_tables
             parts = [self._of_jobs(), *([self._of_tables()] if has_tables else [])]

@@ -88,6 +88,9 @@ class Finding:
     series, and for that of each member that offers the same."""
 
     is_over: bool = False
+    is_downstream: bool = False
+    """It is told as part of another job's finding, which explains it."""
+
     weight: float = 0
     members: tuple["Finding", ...] = ()
     """The findings that are the same trouble, and are told as part of this one."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 
+from dilog.analysis.findings.downstream import Downstream
 from dilog.analysis.findings.finding import Finding
 from dilog.analysis.findings.situation import Situation, listed
 from dilog.analysis.findings.thresholds import CRITICAL, SEVERITIES
@@ -29,14 +30,18 @@ _OFF_SCHEDULE = {
 _MANY_JOBS, _TOGETHER_S = 5, 3 * 3600
 
 
-def folded(findings: Iterable[Finding], now: Situation) -> list[Finding]:
+def folded(
+    findings: Iterable[Finding], now: Situation, downstream: Downstream | None
+) -> list[Finding]:
     """The findings that are left to tell, what needs attention first."""
     found = _by_job(_into_bursts(list(findings)))
+    found = _into_upstream(found, downstream) if downstream else found
     # A job that two others call can lead a finding of each, and an id must name only one.
     twins = _grouped(_by_source(found, now), lambda finding: finding.finding_id).values()
-    return sorted(
+    found = sorted(
         (_with_members(same[0], same[1:]) for same in twins), key=lambda finding: finding.rank
     )
+    return list(map(downstream.told, found)) if downstream else found
 
 
 def _grouped(
@@ -107,6 +112,22 @@ def _by_job(findings: list[Finding]) -> list[Finding]:
 
     groups = (sorted(group, key=precedence) for group in _grouped(findings, family).values())
     return [_with_members(group[0], group[1:]) for group in groups]
+
+
+def _into_upstream(findings: list[Finding], downstream: Downstream) -> list[Finding]:
+    """A finding takes in those of other jobs that it explains, but no decision about them."""
+
+    def following(finding: Finding) -> Finding:
+        members = tuple(map(following, finding.members))
+        return replace(finding, offers=None, is_downstream=True, members=members)
+
+    taken = downstream.explained(findings)
+    gone = {place for places in taken.values() for place in places}
+    return [
+        _with_members(finding, [following(findings[other]) for other in taken.get(place, [])])
+        for place, finding in enumerate(findings)
+        if place not in gone
+    ]
 
 
 def _by_source(findings: list[Finding], now: Situation) -> list[Finding]:

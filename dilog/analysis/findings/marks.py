@@ -36,7 +36,8 @@ def marks_of(finding: Finding, now: Situation) -> list[Mark]:
     members = [
         part
         for part in finding.whole()[1:]
-        if part.kind not in _CONSEQUENCES and (finding.is_over or not part.is_over)
+        if (part.kind not in _CONSEQUENCES or (part.is_downstream and part.kind == "deadline"))
+        and (finding.is_over or not part.is_over)
     ]
     return list(dict.fromkeys(_mark(part, now) for part in (finding, *members)))
 

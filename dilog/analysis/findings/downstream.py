@@ -1,0 +1,170 @@
+"""What a finding has left stale, and which other jobs' findings follow from it."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+import polars as pl
+
+from dilog.analysis.findings.finding import Finding, Job
+from dilog.analysis.findings.situation import Situation, job_of
+from dilog.analysis.findings.thresholds import INFO
+from dilog.analysis.lineage import step_runs as lapse
+from dilog.analysis.lineage.graph import STEP, TABLE
+from dilog.analysis.lineage.impact import Record
+from dilog.analysis.lineage.sentences import stale_clause
+from dilog.analysis.lineage.staleness import done_before
+from dilog.analysis.lineage.step_runs import NEVER, milliseconds
+from dilog.model.datasets import EXPOSURE
+from dilog.model.schema import JOB
+
+_FAILURES = (lapse.FAILED, lapse.CANCELLED, lapse.SKIPPED)
+_CAUSES = {
+    **dict.fromkeys(("failing", "hidden failure", "cancelled"), _FAILURES),
+    **dict.fromkeys(("overdue", "running long", "no final record", "stale table"), (lapse.LATE,)),
+    "empty load": (lapse.EMPTY,),
+    "stale source": (lapse.STALE_SOURCE,),
+}
+_WAITS, _VOLUMES = ("overdue", "deadline", "at risk", "stale table"), ("empty load", "low volume")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """From the `seeds`, trouble has `reached` these nodes `since` a time in milliseconds."""
+
+    seeds: set[int]
+    reached: set[int]
+    since: int
+
+
+class Downstream:
+    """From the record of all steps, and the dependencies that were `unmet`."""
+
+    def __init__(self, record: Record, unmet: pl.DataFrame, now: Situation) -> None:
+        self._graph, self._runs, self._now = record.graph, record.runs, now
+        lasting = record.present.filter(until=NEVER)
+        self._done = done_before(record.runs, lasting)
+        self._lapses = defaultdict(list)
+        for row in lasting.join(record.graph.jobs, on="node").to_dicts():
+            self._lapses[job_of(row)].append(row)
+        self._readers = defaultdict(set)
+        for row in unmet.filter("is_latest").to_dicts():
+            self._readers[job_of(row)].add(row["node"])
+        self._do_not_wait = set(unmet.filter(~pl.col("is_slight")).select(JOB).unique().rows())
+        self._names = record.graph.nodes["name"].to_list()
+
+    def told(self, finding: Finding) -> Finding:
+        """With a clause on what is stale, if anything reads what it should have written."""
+        graph, parts = self._graph, [p for p in finding.whole() if not p.is_over]
+        effects = [effect for part in parts if (effect := self._staleness(part))]
+        reached = set().union(*(effect.reached for effect in effects))
+        is_further = any(
+            graph.kinds[node] != STEP and not reached.isdisjoint(graph.down[node])
+            for node in reached
+        )
+        if not (is_further or finding.kind == "dependency"):
+            return finding
+        tables, exposures = (
+            [self._names[node] for node in reached if graph.kinds[node] == kind]
+            for kind in (TABLE, EXPOSURE)
+        )
+        clause = stale_clause(tables, exposures)
+        return replace(finding, sentence=f"{finding.sentence} {clause}.") if clause else finding
+
+    def explained(self, findings: list[Finding]) -> dict[int, list[int]]:
+        """By their places in the list: the findings that each takes in. A failure is never one."""
+        follows = {*_WAITS, *_VOLUMES, "dependency"}
+        left = {
+            place: finding.whole()
+            for place, finding in enumerate(findings)
+            if all(part.kind in follows and part.job for part in finding.whole())
+        }
+        leads = [
+            (effect.since, finding.rank, place, part, effect)
+            for place, finding in enumerate(findings if left else [])
+            for part in finding.whole()
+            if finding.severity != INFO and not part.is_over and (effect := self._effect(part))
+        ]
+        taken: dict[int, list[int]] = defaultdict(list)
+        gone: set[int] = set()
+        for _, _, place, part, effect in sorted(leads, key=lambda lead: lead[:3]):
+            for other, parts in list(left.items()) if place not in gone else []:
+                is_other = parts[0].top_job != part.top_job and other not in (place, *taken)
+                if is_other and all(self._follows(each, part, effect) for each in parts):
+                    taken[place].append(other)
+                    gone.add(other)
+                    del left[other]
+        return taken
+
+    def _staleness(self, part: Finding) -> Effect | None:
+        job = job_of(vars(part))
+        rows = [row for row in self._lapses[job] if row["cause"] in _CAUSES.get(part.kind, ())]
+        if part.kind == "dependency" and self._readers[job]:
+            return self._from(self._readers[job], _time(part.since))
+        if not rows:
+            return None
+        spared = set().union(*(self._done.get(row["root"], ()) for row in rows))
+        since = min(row["since"] for row in rows)
+        return self._from({row["seed"] for row in rows}, since, spared)
+
+    def _effect(self, part: Finding) -> Effect | None:
+        if part.kind == "low volume":
+            return self._from(self._steps_of(part), _time(part.since))
+        return self._staleness(part)
+
+    def _from(self, seeds: set[int], since: int, spared: set[int] | None = None) -> Effect:
+        return Effect(seeds, set(self._graph.reach(seeds, without=spared or ())), since)
+
+    def _follows(self, part: Finding, cause: Finding, effect: Effect) -> bool:
+        """Whether the one came after the other, and is what would come of it."""
+        job, since = job_of(vars(part)), effect.since // 1000 * 1000
+        if not (steps := self._steps_of(part) & effect.reached):
+            return False
+        if part.kind == "dependency":
+            needed = {
+                self._names[node] for node in effect.reached if self._graph.kinds[node] == STEP
+            }
+            return (
+                cause.kind not in _VOLUMES and part.needs in needed and _time(part.since) >= since
+            )
+        if part.kind in _VOLUMES:
+            return _time(part.since) >= since
+        last_run = _time(self._now.job(vars(part)).get("last_run_at"))
+        if cause.kind in (*_VOLUMES, "dependency") or job in self._do_not_wait or last_run >= since:
+            return False
+        # It was due only after the trouble began, and nothing on the way to it has gone ahead.
+        due = self._now.job(vars(part)).get("due_at") if part.kind == "stale table" else part.since
+        ahead = {n for n in effect.reached - effect.seeds if self._last_starts.get(n, 0) >= since}
+        held_up = self._graph.reach(effect.seeds, without=ahead)
+        return _time(due or self._now.now) >= since and any(step in held_up for step in steps)
+
+    def _steps_of(self, part: Finding) -> set[int]:
+        """Those of its job; for a load, only the step and item that it is about."""
+        steps = self._steps.get(job_of(vars(part)), [])
+        return {
+            node
+            for node, *series in steps
+            if part.kind not in _VOLUMES
+            or all(
+                None in pair or pair[0] == pair[1]
+                for pair in zip(series, (part.step, part.item), strict=True)
+            )
+        }
+
+    @cached_property
+    def _steps(self) -> dict[Job, list[tuple[int, str | None, str | None]]]:
+        steps = defaultdict(list)
+        members = self._graph.jobs.join(self._graph.steps.select("node", "step", "item"), on="node")
+        for row in members.select(*JOB, "node", "step", "item").iter_rows():
+            steps[row[:3]].append(row[3:])
+        return steps
+
+    @cached_property
+    def _last_starts(self) -> dict[int, int]:
+        started = self._runs.of_steps.lazy().filter(~pl.col("is_skipped"))
+        return dict(started.group_by("node").agg(pl.col("t").max()).collect().iter_rows())
+
+
+def _time(time: datetime | None) -> int:
+    return milliseconds(time) if time else 0
