@@ -1,7 +1,14 @@
 """One job. `name` in the URL is its name, and `tool` and `in` its system and workspace."""
 
 from dilog import ui
-from dilog.ui import drift_views, failure_views, finding_views, job_views, timeliness_views
+from dilog.ui import (
+    drift_views,
+    failure_views,
+    finding_views,
+    job_views,
+    lineage_views,
+    timeliness_views,
+)
 
 COLUMNS = ["started_at", "status", "duration_s", "work_s", "rows_written", "trigger"]
 
@@ -21,5 +28,6 @@ with finding_views.above(finding_views.of_job, own):
     job_views.steps(history.job_steps(system, workspace, name))
     drift_views.job_drift(own, name)
     timeliness_views.job_cadence(own, workspace, name)
+    lineage_views.of_job(history, system, workspace, name)
     ui.heading("Runs")
     ui.table(runs, [*COLUMNS, "error_message"], page_size=10, download="runs")

@@ -2,7 +2,7 @@
 
 from dilog import ui
 from dilog.history import lookups
-from dilog.ui import comparison_views, drift_views, run_views, step_views
+from dilog.ui import comparison_views, drift_views, lineage_views, run_views, step_views
 
 history = ui.history(filtered=False)
 chosen = run_views.chosen_run(history)
@@ -18,5 +18,6 @@ if is_whole := run["run_id"][0] == chosen["run_id"][0]:
     explained = history.explain(run_id, ui.timezone())
     drift_views.run_findings(explained)
     comparison_views.comparison(history, run_id, explained["before_run_id"][0])
+    lineage_views.of_run(history, run, run_id)
 run_views.details(chosen, run)
 run_views.logs(history, chosen, is_whole=is_whole)

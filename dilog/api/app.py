@@ -9,7 +9,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from dilog import __version__
-from dilog.api import promises, questions, receiving
+from dilog.api import lineage, promises, questions, receiving
 from dilog.api.faults import Fault, answer_faults
 from dilog.api.guard import Guard
 from dilog.history.executions import Executions
@@ -48,6 +48,7 @@ def create_app(store: Store, *, token: str = "", max_body: int = 10_000_000) -> 
     app.state.cache = Cache.of_store(store, Executions.of)
     app.include_router(questions.router)
     app.include_router(promises.router)
+    app.include_router(lineage.router)
     app.include_router(receiving.router)
     answer_faults(app)
     routes = (route for route in receiving.router.routes if isinstance(route, APIRoute))

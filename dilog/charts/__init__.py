@@ -4,6 +4,7 @@ from dilog.charts.consumption_charts import concurrency, consumption_over_time, 
 from dilog.charts.drift_charts import drift, drift_by_step, drift_by_volume, run_against_usual
 from dilog.charts.failure_charts import cause_timeline, failures_by_hour
 from dilog.charts.health_charts import load_volumes, punctuality, start_delays
+from dilog.charts.lineage_charts import lineage
 from dilog.charts.run_charts import (
     durations,
     elapsed,
@@ -26,6 +27,7 @@ __all__ = [
     "failures_by_hour",
     "gantt",
     "largest",
+    "lineage",
     "load_volumes",
     "punctuality",
     "ranked_bars",

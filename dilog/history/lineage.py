@@ -1,6 +1,6 @@
 """What feeds what, and what is stale because of what."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,7 @@ import polars as pl
 
 from dilog.analysis.completeness.loads import EMPTY
 from dilog.analysis.findings.of_runs import undecided
-from dilog.analysis.lineage import dependencies, graph, impact, lapses, step_runs, subjects
+from dilog.analysis.lineage import dependencies, graph, impact, lapses, loaders, step_runs, subjects
 from dilog.analysis.lineage.graph import Graph
 from dilog.analysis.lineage.impact import Record
 from dilog.analysis.lineage.sentences import impact_sentence
@@ -75,11 +75,25 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
     def _graph(self) -> Graph:
         def build() -> Graph:
             edges, series = self._edges(), self._job_series()
+            if (items := self._load_items()).height:
+                uses = loaders.with_load_items(self._uses().filter("is_current"), items)
+                edges = uses.select(edges.columns).unique()
             if (needs := self._needs()).height:
                 edges = pl.concat([edges, graph.declared_edges(needs, series)], how="diagonal")
             return graph.graph(edges, series)
 
         return self._once("graph", build)
+
+    def _load_items(self) -> pl.DataFrame:
+        return self._once("load items", lambda: loaders.load_items(self._uses()))
+
+    def _item(self) -> pl.Expr:
+        """The item by which the graph knows a row of the run table."""
+        return self._once("item", lambda: loaders.item_of_runs(self._telling(), self._load_items()))
+
+    def _facts_of(self, jobs: pl.Series) -> pl.DataFrame:
+        table = self.table.filter(among(pl.col("job"), jobs))
+        return step_runs.run_facts(table.with_columns(self._item()))
 
     def _is_connected(self) -> bool:
         """Whether anything reads a table that has a writer or a check."""
@@ -113,7 +127,7 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
     def _run_facts(self) -> pl.DataFrame:
         """Of the jobs that read or write anything."""
         jobs = self._graph().steps["job"].unique()
-        return self._once("run facts", lambda: step_runs.run_facts(self._only_jobs(jobs).table))
+        return self._once("run facts", lambda: self._facts_of(jobs))
 
     def _record(self) -> Record:
         """Of every step."""
@@ -121,7 +135,7 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
 
     def _record_of(self, causes: Iterable[int], nodes: Iterable[int]) -> Record:
         """The runs of these nodes and of their writers, and the lapses of the `causes`."""
-        if self._in_memory or "record" in self._memory.results:
+        if "record" in self._memory.results:
             return self._record()
         known = self._graph()
 
@@ -137,7 +151,7 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         timed = self._only_jobs(suspects, among(pl.col("last_seen_at"), heard["last_seen_at"]))
         with ThreadPoolExecutor(1) as pool:
             pool.submit(timed._timeliness)
-            facts = step_runs.run_facts(self._only_jobs(wanted).table)
+            facts = self._facts_of(wanted)
         steps = known.steps.filter(among(pl.col("top"), facts.filter("has_no_rows")["top"]))
         counted = steps.filter(among(pl.col("job"), suspects))["job"].unique()
         return self._recorded(facts, timed, self._only_jobs(counted) if counted.len() else None)
@@ -179,7 +193,10 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         return self._once("unmet", find)
 
     def _with_owners(self, rows: pl.DataFrame) -> pl.DataFrame:
-        owner = pl.when(pl.col("job").is_not_null()).then(owner_now(self._owners(), SERIES))
+        callers = self._graph().jobs.filter(among(pl.col("job"), rows["job"]))["called_by"]
+        jobs = pl.concat([rows["job"], callers]).unique()
+        present = (self if "owners" in self._memory.results else self._only_jobs(jobs))._owners()
+        owner = pl.when(pl.col("job").is_not_null()).then(owner_now(present, SERIES))
         return (
             Filters(owner=self.filters.owner).apply(rows.lazy().with_columns(owner=owner)).collect()
         )
@@ -192,13 +209,24 @@ def impact_of(history: LineageQuestions, what: str) -> Impact:
         name, rows = subject.name, _of_subject(history, subject)
     elif kind in (None, RUN) and with_id(history.table.select(_IDS), name).height:
         tree = history._tree(name)
-        name, rows = (
-            "/".join(filter(None, tree.select("job", "step").row(0))),
-            _of_run(history, tree),
-        )
+        name = "/".join(filter(None, tree.select("job", "step").row(0)))
+        rows = _of_run(history, tree.with_columns(history._item()))
     else:
         raise subjects.unknown(history._graph(), history._all_jobs(), what, "job, table or run")
     return Impact(impact_sentence(name, rows), history._with_owners(rows))
+
+
+def has_lineage(history: LineageQuestions, job: Mapping[str, str | None]) -> bool:
+    """Whether anything is known of what a job reads or writes."""
+    is_it = (pl.col(name).eq_missing(job[name]) for name in JOB)
+    return history._graph().jobs.filter(is_it).height > 0
+
+
+def choices(history: LineageQuestions) -> dict[str, str]:
+    """Every table and job of the graph, with its label. The first is worth a look."""
+    known = history._graph()
+    troubled = history._record().present.filter(until=step_runs.NEVER)["seed"]
+    return subjects.choices(known, troubled)
 
 
 def _of_subject(history: LineageQuestions, subject: Subject) -> pl.DataFrame:

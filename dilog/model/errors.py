@@ -22,6 +22,10 @@ class UnknownNameError(DilogError):
     """A filter names a job, owner or the like that the history does not have."""
 
 
+class AmbiguousNameError(DilogError):
+    """A name or id means more than one thing."""
+
+
 def no_such(what: str, name: str, known: list[str]) -> str:
     """That there is none of this name, and which is nearest."""
     by_lower = {each.lower(): each for each in known}

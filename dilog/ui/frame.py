@@ -38,6 +38,7 @@ PAGES = {
     "timeliness": Place("How it went"),
     "completeness": Place("How it went"),
     "consumption": Place("How it went"),
+    "lineage": Place("Data", filters=("system", "workspace", "tz")),
     "sources": Place("Data", filters=()),
     "job": Place(None, filters=("since", "tz"), within="jobs"),
     "run": Place(None, filters=("tz",), within="runs"),

@@ -214,6 +214,18 @@ def test_only_the_steps_that_failed_or_never_ran_count():
     assert tables("child", "child") == ["c"]
 
 
+def test_a_job_that_loads_another_table_in_each_run_keeps_them_apart():
+    rows = [
+        run("load", day, hour, f"erp.{name}", f"stg.{name}")
+        | ({"status": "failed"} if (day, name) == (LAST, "a") else {})
+        for day in range(DAYS)
+        for hour, name in enumerate("ab")
+    ]
+    history = asked(rows)
+    assert states(history, "load") == states(history, f"load-{LAST}-0") == {"stg.a": "stale"}
+    assert set(states(history, "erp.b")) == {"erp.b", "load", "stg.b"}
+
+
 def test_cycles_and_self_loops_end():
     rows = [
         row

@@ -13,7 +13,7 @@ from dilog.analysis.lineage.step_runs import (
     STALE_SOURCE,
     StepRuns,
 )
-from dilog.analysis.runs.keys import among, job_key, key_of, series_key
+from dilog.analysis.runs.keys import among, job_key, key_of
 from dilog.analysis.timeliness import Timeliness, expected
 from dilog.model.schema import Schema, complete
 
@@ -110,10 +110,11 @@ def too_old(graph: Graph, tables: pl.DataFrame) -> pl.DataFrame:
     """Lapses for the rows of `freshness` that are older than the settings allow."""
     stale = tables.filter(pl.col("age_s") > pl.col("max_age_s"))
     rows = (
-        stale.select("table", key=series_key, since=pl.col("due_at").dt.epoch("ms"))
+        stale.select("table", since=pl.col("due_at").dt.epoch("ms"))
         .drop_nulls("since")
-        .join(graph.steps.select("key", "node", "worker"), on="key")
         .join(graph.nodes.filter(kind=TABLE).select(seed="node", table="name"), on="table")
+        .join(graph.links.select(node="a", seed="b"), on="seed")
+        .join(graph.steps.select("node", "worker"), on="node")
         .with_columns(cause=pl.lit(LATE), until=NEVER, is_own=True, is_slight=False)
     )
     return complete(rows.lazy(), LAPSES).collect()

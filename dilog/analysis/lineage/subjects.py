@@ -1,7 +1,6 @@
 """Which job, table or exposure a name means."""
 
 from dataclasses import dataclass
-from difflib import get_close_matches
 
 import polars as pl
 
@@ -10,7 +9,7 @@ from dilog.analysis.lineage.names import plain
 from dilog.analysis.runs.keys import among, job_key
 from dilog.analysis.runs.search import Filters
 from dilog.model.datasets import EXPOSURE
-from dilog.model.errors import DilogError
+from dilog.model.errors import AmbiguousNameError, UnknownNameError, no_such
 from dilog.model.schema import JOB
 
 JOB_KIND, RUN = "job", "run"
@@ -58,12 +57,14 @@ def subject(graph: Graph, jobs: pl.DataFrame, what: str, place: Filters) -> Subj
         own, found = jobs.filter(of_job), data.filter(of_data)
         if own.height > 1:
             places = own.select(pl.format("{} in {}", "job", pl.coalesce("workspace", "system")))
-            raise DilogError(
+            raise AmbiguousNameError(
                 f"More than one job matches {name!r}: {_some(places.to_series())}. "
                 "Choose a workspace or system."
             )
         if found.height > 1:
-            raise DilogError(f"More than one table matches {name!r}: {_some(found['name'])}.")
+            raise AmbiguousNameError(
+                f"More than one table matches {name!r}: {_some(found['name'])}."
+            )
         if own.height or found.height:
             return _subject(graph, own, found)
     return None
@@ -75,14 +76,28 @@ def _subject(graph: Graph, jobs: pl.DataFrame, data: pl.DataFrame) -> Subject:
     return Subject(name, steps.sort().to_list(), data["node"].to_list())
 
 
-def unknown(graph: Graph, jobs: pl.DataFrame, what: str, kinds: str) -> DilogError:
+def unknown(graph: Graph, jobs: pl.DataFrame, what: str, kinds: str) -> UnknownNameError:
     """The error for a name that means nothing, with the nearest that does."""
     kind, name = split_kind(what)
     data = graph.nodes.filter(pl.col("kind").is_in([TABLE, EXPOSURE]))
-    known = {each.lower(): each for each in (*jobs["job"], *data["name"])}
-    nearest = get_close_matches(name.lower()[:200], known, n=1, cutoff=0.6)
-    hint = f" The nearest is {known[nearest[0]]!r}." if nearest else ""
-    return DilogError(f"There is no {kind or kinds} named {name!r}.{hint}")
+    return UnknownNameError(no_such(kind or kinds, name, [*jobs["job"], *data["name"]]))
+
+
+def choices(graph: Graph, troubled: pl.Series) -> dict[str, str]:
+    """Each table and job as `table:NAME` or `job:NAME`, with its label.
+
+    The first is the most read of the tables that a `troubled` node should write, or else of all.
+    """
+    links, node = graph.links, pl.col("node")
+    stale = pl.concat([troubled, links.filter(among(pl.col("a"), troubled))["b"]])
+    tables = graph.nodes.filter(kind=TABLE).join(
+        links.group_by(node="a").len("readers"), on="node", how="left"
+    )
+    is_written, readers = among(node, links["b"]), pl.col("readers").fill_null(0)
+    first = tables.sort(among(node, stale) & (readers > 0), is_written, readers, -node).tail(1)
+    names = (*first["name"], *tables["name"])
+    jobs = {f"{JOB_KIND}:{name}": f"{name} (job)" for name in graph.jobs["job"].unique().sort()}
+    return {f"{TABLE}:{name}": name for name in names} | jobs
 
 
 def _some(names: pl.Series) -> str:

@@ -10,7 +10,7 @@ import polars as pl
 from dilog.analysis.runs.matching import STEP_WORDS, matching, with_step_words
 from dilog.analysis.runs.ownership import is_owned
 from dilog.analysis.runs.short_ids import address, is_digest, typable
-from dilog.model.errors import DilogError
+from dilog.model.errors import AmbiguousNameError, DilogError
 from dilog.model.schema import KEY, happened_at
 
 EXACT = (
@@ -138,7 +138,7 @@ def find_run(runs: pl.LazyFrame, run_id: str, job: Filters | None = None) -> pl.
     if found.height > 1:
         choices = typable(found.head(_MOST_OFFERED), "run_id", runs, _LONGEST_OFFERED)
         more = ", or more of the id" if found.height > _MOST_OFFERED else ""
-        raise DilogError(
+        raise AmbiguousNameError(
             f"More than one run matches {run_id!r}. Give one of these: {', '.join(choices)}{more}."
         )
     system, scope, run_id, root = found.select(*KEY, "root_run_id").row(0)
