@@ -51,7 +51,7 @@ def lineage(rows: pl.DataFrame, *, timezone: str = "UTC") -> alt.LayerChart:
     y = alt.Y("y:Q", axis=None, scale=alt.Scale(domain=[height, -0.1], nice=False, zero=False))
     notes = (
         alt.Chart(pl.DataFrame(rest, {"x": pl.Float64, "y": pl.Float64, "text": pl.String}))
-        .mark_text(align="left", baseline="top", color=BASELINE, fontSize=12)
+        .mark_text(align="left", baseline="top", color="currentColor", fontSize=12)
         .encode(x, y, text="text:N")
     )
     layers = [_arrows(shown, x, y), *_card_layers(drawn, x, y, columns, timezone), notes]
