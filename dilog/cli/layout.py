@@ -17,7 +17,16 @@ _PROSE = (
     *("error", "message", "cause", "detail", "reason", "sentence", "note"),
     *("caveat", "differences", "job_names", "sources"),
 )
-_STATES = ("status", "last_status", "verdict", "outcome", "severity", "level", "at_risk")
+_STATES = (
+    "status",
+    "last_status",
+    "verdict",
+    "outcome",
+    "severity",
+    "level",
+    "at_risk",
+    "direction",
+)
 _NEEDED = ("job", "step", "name", "table", "dataset", "file", "run_id", "finding_id", *_STATES)
 _PLACES = ("system", "environment", "application", "owner", "workspace", "item")
 _COLOURS = {
@@ -102,7 +111,8 @@ class Layout:
                 yield line if number else click.style(line, bold=True)
             for column in self.below if number else ():
                 if text := column.cells[number - 1]:
-                    text = f"{column.title}: {text}" if len(self.below) > 1 else text
+                    is_plain = len(self.below) == 1 and column.widest > _PROSE_BESIDE / 2
+                    text = text if is_plain else f"{column.title}: {text}"
                     yield from (f"  {line}" for line in wrapped(text, (self.room or 0) - 2))
 
     def _drawn(self, column: Column, width: int) -> list[list[str]]:
