@@ -207,7 +207,7 @@ def test_the_report_opens_with_three_lines_and_the_service_levels():
         "1 job is still failing: load.",
         "- 71.4% of the 7 scheduled runs came on time. Promises met: 0 of 1. Missed: load.",
         "- The runs cost 12.00 EUR, against 7.00 EUR before; 1.00 EUR of it was wasted. "
-        "No job was found to be newly slower.",
+        "No job was found to be slower.",
     ]
     assert "| load | by 02:30 UTC | 71.4% | 2 | missed | failed |" in report.split("## ")[1]
     assert "cost" not in promised(odd).report("markdown").lower()

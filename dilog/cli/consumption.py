@@ -36,6 +36,10 @@ def _named(asked: Query, rows: "pl.DataFrame", by: tuple[str, ...]) -> "pl.DataF
     return rows.with_columns(rows[name].fill_null("(none)") for name in names)
 
 
+def _telling(rows: "pl.DataFrame") -> list[str]:
+    return [name for name in rows.columns if name != "unpriced_runs" or rows[name].sum()]
+
+
 def _tell_of_unpriced(asked: Query) -> None:
     if runs := asked.history.consumption(None)["unpriced_runs"].item():
         warn(asked.history._unpriced(runs))
@@ -47,7 +51,7 @@ def _tell_of_unpriced(asked: Query) -> None:
 def consumption(asked: Query, by: tuple[str, ...], period: str | None) -> None:
     """Total the runs, hours, rows, bytes, billing units and cost."""
     found = asked.history.consumption(_groups(by, period), period=period)
-    columns = [name for name in found.columns if name not in _NOT_IN_TABLE]
+    columns = [name for name in _telling(found) if name not in _NOT_IN_TABLE]
     asked.show(_named(asked, found, by), columns, empty=_NO_RUNS)
     if "cost" in found:
         _tell_of_unpriced(asked)
@@ -60,9 +64,7 @@ def cost(asked: Query, by: tuple[str, ...], period: str | None) -> None:
     """Show what the runs cost, against the period before, and how much of it was wasted."""
     history = asked.history
     found = history.costs(_groups(by, period), period=period)
-    columns = [name for name in found.columns if name != "system" or "system" in by]
-    if not found["unpriced_runs"].sum():
-        columns.remove("unpriced_runs")
+    columns = [name for name in _telling(found) if name != "system" or "system" in by]
     asked.show(
         _named(asked, found, by), columns, empty=_NO_RUNS if history._has_money() else _NO_PRICES
     )

@@ -74,7 +74,7 @@ def sla(asked: Query, each: bool) -> None:
         _show_breaches(asked, empty if found.height else none)
         return
     columns = [*_JOB, "table", "target", "attainment", "breaches", "turns", "verdict"]
-    asked.show(found, [*columns, "last_breach_at", "last_cause", "note"], empty=none)
+    asked.show(found, [*columns, "last_cause", "last_breach_at", "note"], empty=none)
     if asked.format == "table" and found["breaches"].sum():
         warn("--each lists every breach with its cause.")
 

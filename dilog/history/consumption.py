@@ -14,11 +14,15 @@ from dilog.analysis.runs.search import Filters, select_runs
 from dilog.history.drift import DriftQuestions
 from dilog.history.lookups import extent
 from dilog.model.moments import start_before
+from dilog.model.schema import TIME
 from dilog.wording.words import counted, listed
 
 __all__ = ["BILLED", "GROUPS", "WASTES", "ConsumptionQuestions", "fitting_period"]
 
 By = str | Iterable[str] | None
+_at = pl.col("at")
+# The share of an earlier period that the logs must cover to compare with it.
+_COVERED = 0.85
 _MONEY = ("cost", "cost_before", "change_pct", "wasted_cost", *WASTES)
 
 
@@ -40,7 +44,7 @@ class ConsumptionQuestions(DriftQuestions):
         if not self._has_money():
             return found
         charges = self._charges()
-        spent = self._spent(charges.rows, self.filters, keys, period, zone)
+        spent = _totals(self._spent(charges.rows), self.filters, keys, period, zone)
         spent = spent.select(*keys, "cost", "unpriced_runs")
         return costs.joined(found, spent, keys).with_columns(
             pl.col("runs", "unpriced_runs").fill_null(0),
@@ -53,26 +57,27 @@ class ConsumptionQuestions(DriftQuestions):
         """The `cost` of each group, the largest first. Empty without `[prices]` or a cost column.
 
         `wasted_cost` is the sum of `failed_cost`, `retry_cost` and `slowdown_cost`. `cost_before`
-        is that of the `period` before, or else of as long a time before `since`. `unpriced_runs`
-        are not in the cost, or not wholly. The arguments are those of `consumption`.
+        is that of the same part of the `period` before, or else of as long a time before `since`.
+        `unpriced_runs` are not in the cost, or not wholly. The arguments are as for `consumption`.
         """
         keys, zone = consumption.keys_of(by, period), timezone or self.settings.display_timezone
-        charges, filters = self._charges_with_slowdowns(), self.filters
-        found = self._spent(charges.rows, filters, keys, period, zone)
+        charges, since = self._charges_with_slowdowns(), self.filters.since
+        spent, end = self._spent(charges.rows), min(self.filters.until or self.now, self.now)
         first, before = extent(self).first_at, None
         if period:
-            before = self._spent(charges.rows, replace(filters, since=None), keys, period, zone)
-            before = before.with_columns(consumption.following(period, zone))
-        elif filters.since and first:
-            start = start_before(filters.since, min(filters.until or self.now, self.now), zone)
-            if filters.since - first >= 0.9 * (filters.since - start):
-                earlier = replace(filters, since=start, until=filters.since)
-                before = self._spent(charges.rows, earlier, keys, None, zone)
-        rows = costs.compared(found, before, keys)
-        if period:  # no period comes before the first, and none is listed that had no runs
-            is_known = pl.col("period") > first
+            later = spent.with_columns(consumption.a_period_later(period, _at, zone))
+            before = _totals(later, Filters(since, end), keys, period, zone)
+        elif since and first:
+            start = start_before(since, end, zone)
+            if since - first >= _COVERED * (since - start):
+                before = _totals(spent, Filters(start, since), keys, None, zone)
+        rows = costs.compared(_totals(spent, self.filters, keys, period, zone), before, keys)
+        if period:
+            begins, logs_from = pl.col("period"), pl.lit(first, TIME)
+            length = consumption.a_period_later(period, begins, zone) - begins
             rows = rows.filter(pl.col("runs") > 0).with_columns(
-                pl.when(is_known).then(pl.col("cost_before", "change_pct"))
+                pl.when(begins > logs_from).then("cost_before"),
+                pl.when(begins - logs_from >= length * _COVERED).then("change_pct"),
             )
         return (
             rows.filter(self._has_money())
@@ -142,17 +147,20 @@ class ConsumptionQuestions(DriftQuestions):
         rows = costs.with_slowdowns(charges.rows, self._once("slowed runs", slowed))
         return replace(charges, rows=rows)
 
-    def _spent(
-        self, rows: pl.DataFrame, filters: Filters, keys: list[str], period: str | None, zone: str
-    ) -> pl.DataFrame:
-        """A step's charge is its own owner's, so that filter comes last."""
-        heads = _under_own_names(select_runs(self.table, replace(filters, owner=())))
-        charges = Filters(owner=filters.owner, owners=filters.owners).apply(
-            costs.under(rows, heads)
-        )
-        if period:
-            charges = charges.with_columns(period=consumption.start_of(period, pl.col("at"), zone))
-        return costs.totals(charges, keys)
+    def _spent(self, rows: pl.DataFrame) -> pl.LazyFrame:
+        """The charges that match, at any date. A step's charge is its own owner's."""
+        filters = replace(self.filters, since=None, until=None, owner=())
+        charges = costs.under(rows, _under_own_names(select_runs(self.table, filters)))
+        return Filters(owner=self.filters.owner, owners=self.filters.owners).apply(charges)
+
+
+def _totals(
+    charges: pl.LazyFrame, dates: Filters, keys: list[str], period: str | None, zone: str
+) -> pl.DataFrame:
+    charges = Filters(dates.since, dates.until).apply(charges, _at)
+    if period:
+        charges = charges.with_columns(period=consumption.start_of(period, _at, zone))
+    return costs.totals(charges, keys)
 
 
 def _under_own_names(runs: pl.LazyFrame) -> pl.LazyFrame:

@@ -37,7 +37,7 @@ class Figure:
 Block = str | list[str] | Heading | Table | Figure
 """A str is a paragraph, and a list is one of bullets."""
 
-_WIDTH = 600
+_WIDTH, _SHORT = 600, 20
 _NOT_DRAWN = "<p>This chart could not be drawn. A limit on virtual memory can cause that.</p>"
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _STYLE = """
@@ -46,7 +46,7 @@ body { font: 15px/1.5 system-ui, sans-serif; color: #1c2430; background: #fff; m
 h1 { font-size: 1.6rem; margin-bottom: 0 } h2 { font-size: 1.15rem; margin: 2rem 0 .4rem }
 table { border-collapse: collapse; width: 100% } th { color: #5b6675; font-weight: 600 }
 th, td { padding: .3rem .8rem .3rem 0; border-bottom: 1px solid #e2e6eb; vertical-align: top }
-th, td[align=right] { white-space: nowrap } td[align=left] { min-width: 6rem }
+th, td[align=right] { white-space: nowrap } td:not([nowrap]) { min-width: 9rem }
 li { margin: .25rem 0 } table + table { margin-top: 1.2rem }
 figure { margin: 1.5rem 0; break-inside: avoid } figcaption { font-weight: 600; margin: .4rem 0 }
 svg { max-width: 100%; height: auto }
@@ -91,9 +91,11 @@ def _html(block: Block, pictures: Iterator[str | None]) -> str:
 
             def row(tag: str, cells: Sequence[str]) -> str:
                 pairs = zip(sides, map(_escaped, cells), strict=True)
-                return (
-                    "<tr>" + "".join(f'<{tag} align="{s}">{c}</{tag}>' for s, c in pairs) + "</tr>"
+                marked = (
+                    f'<{tag} align="{side}"{" nowrap" * (len(cell) <= _SHORT)}>{cell}</{tag}>'
+                    for side, cell in pairs
                 )
+                return f"<tr>{''.join(marked)}</tr>"
 
             return (
                 f"<table>{row('th', headings)}{''.join(row('td', cells) for cells in rows)}</table>"
@@ -104,7 +106,11 @@ def _specification(chart: Any) -> Any:
     import altair
 
     with altair.data_transformers.disable_max_rows():
-        return _printable(chart.properties(width=_WIDTH).configure_view(stroke=None).to_dict())
+        # The reader's font may be wider than the one that the labels were measured in.
+        sized = chart.properties(
+            width=_WIDTH, padding={"left": 24, "right": 8, "top": 5, "bottom": 5}
+        )
+        return _printable(sized.configure_view(stroke=None).to_dict())
 
 
 def _printable(value: Any) -> Any:

@@ -120,6 +120,8 @@ def test_a_month_is_set_against_the_month_before():
     assert may.select("job", "cost", "cost_before").rows() == [("load", 31, 30), ("gone", 0, 7)]
     months = history.costs(None, period="month").select("cost", "cost_before")
     assert months.rows() == [(31, None), (37, 31), (31, 37)]
+    so_far = history.at("2026-05-05T12:00").costs(None, period="month")
+    assert so_far.select("cost", "cost_before", "change_pct").row(-1) == (5, 5, 0)
     assert total(history.filter(since="80d"), "cost_before") == (None,)
 
 

@@ -112,10 +112,18 @@ def _every(period: str) -> str:
     return PERIODS[period]
 
 
-def following(period: str, timezone: str) -> pl.Expr:
-    """The start of the period after each `period`."""
-    hours = {"hour": 1, "day": 36, "week": 8 * 24, "month": 32 * 24, "year": 367 * 24}[period]
-    return start_of(period, pl.col("period") + timedelta(hours=hours), timezone)
+def a_period_later(period: str, time: pl.Expr, timezone: str) -> pl.Expr:
+    """The same place in the next hour, day, week, month or year."""
+    if period == "hour":
+        return time + timedelta(hours=1)
+    wall = (
+        time.dt.convert_time_zone(timezone).dt.replace_time_zone(None).dt.offset_by(_every(period))
+    )
+    tries = (
+        each.dt.replace_time_zone(timezone, ambiguous="earliest", non_existent="null")
+        for each in (wall, wall + timedelta(hours=1))
+    )
+    return pl.coalesce(tries).dt.convert_time_zone("UTC")
 
 
 def start_of(period: str, time: pl.Expr, timezone: str) -> pl.Expr:

@@ -48,7 +48,9 @@ def _time(period: Period) -> list[str]:
 
 def _expense(period: Period) -> list[str]:
     slower = _some(period.newly_slower["job"], "job", "newly slower")
-    told = [slower or "No job was found to be newly slower."]
+    older = period.slower.filter(~pl.col("job").is_in(period.newly_slower["job"].implode()))
+    still = _some(older["job"], "job", "still slower")
+    told = [slower, still] if slower or still else ["No job was found to be slower."]
     if (spent := period.spent) is None or spent["cost"] is None:
         return told
     cost, wasted = (money(spent[name], spent["currency"]) for name in ("cost", "wasted_cost"))
