@@ -102,6 +102,14 @@ def test_a_job_without_a_schedule_that_always_overruns_never_keeps_its_deadline(
     assert level(watched(rows, expect=[BY_FOUR | {"irregular": True}]))[:3] == (4, 4, 0)
 
 
+def test_a_start_that_moves_past_the_deadline_goes_on_missing_it():
+    odd = dict.fromkeys(range(15, 30), lambda t: [run("job", t + 150 * MINUTE, 60)])
+    history = watched(nights(odd), expect=[BY_FOUR])
+    assert level(history)[:2] == (30, 15)
+    assert {cause for cause, _ in causes(history)} == {"started late"}
+    assert "deadline" in history.check()["kind"]
+
+
 def test_a_late_start_is_blamed_on_the_job_that_it_waited_for():
     feed = [run("feed", t - HOUR, 150 if t == NIGHTS[20] else 30) for t in NIGHTS]
     odd = dict.fromkeys((20, 24), lambda t: [run("job", t + 91 * MINUTE, 60)])

@@ -16,7 +16,7 @@ DEADLINES: Schema = {
 """A success since `opens` must be there `at` the deadline; the first has this `end` and `run_id`.
 `is_broken` is null until the logs reach the deadline."""
 
-_LEARNING = 15 * DAY
+_LEARNING, _NEAR = 15 * DAY, DAY // 4
 _end, _due, _at = pl.col("end"), pl.col("due"), pl.col("at")
 
 
@@ -82,6 +82,14 @@ def _limits(jobs: pl.DataFrame, expected: pl.DataFrame, now: int) -> pl.DataFram
     )
     by_schedule = scheduled.with_columns(
         at=pl.coalesce(_due + pl.col("deadline_after"), deadline_after(_due))
+    )
+    # A learnt start that drifts past the deadline misses it, and does not earn another day.
+    is_learnt = pl.col("cadence").is_in(["daily", "weekdays", "weekly", "monthly"])
+    has_crossed = is_learnt & (_at - _due <= _NEAR).any().over("id")
+    by_schedule = by_schedule.with_columns(
+        at=pl.when(has_crossed, pl.col("deadline_after").is_null())
+        .then(pl.min_horizontal(_at, deadline_after(_due - _NEAR)))
+        .otherwise(_at)
     )
     days = pl.int_ranges(pl.max_horizontal("first_t", now - WINDOW), now + DAY // 2, DAY // 2)
     daily = (
