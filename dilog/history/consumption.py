@@ -12,7 +12,7 @@ from dilog.analysis.consumption.prices import Prices
 from dilog.analysis.runs.keys import among, job_key, root_key
 from dilog.analysis.runs.search import Filters, select_runs
 from dilog.history.drift import DriftQuestions
-from dilog.history.lookups import extent
+from dilog.history.lookups import extent, names
 from dilog.model.moments import start_before
 from dilog.model.schema import TIME
 from dilog.wording.words import counted, listed
@@ -94,6 +94,11 @@ class ConsumptionQuestions(DriftQuestions):
         """What to say of a cost that leaves out so many runs."""
         units = self._charges().without_price()
         advice = f" [prices] has none for {listed(units)}." if units else ""
+        systems = {system.lower() for system in names(self, "system")}
+        if unknown := {system for system, _ in self._prices().amounts if system} - systems:
+            advice += (
+                f" No system is called {min(unknown)}. Choose from {', '.join(sorted(systems))}."
+            )
         verb = "is" if runs == 1 else "are"
         return f"{counted(runs, 'run')} {verb} unpriced, wholly or in part, not free.{advice}"
 

@@ -115,15 +115,18 @@ class ServiceQuestions(LineageQuestions):
         analysis, same = self._timeliness(), (*SOURCE, "table")
         heard = analysis.roster.jobs.select(*JOB, "known_until")
         promised = self.with_filters(Filters()).freshness().drop_nulls("max_age_s")
-        promised = promised.join(heard, on=JOB, how="left", nulls_equal=True).with_columns(
-            self._expectations().targets_of_tables(promised),
-            pl.col("known_until").fill_null(analysis.now),
-            key=key_of(*same),
-            max_age=pl.col("max_age_s").cast(pl.Int64),
+        written = freshness.writes(self._telling(), self._uses())
+        promised = (
+            promised.with_columns(self._expectations().targets_of_tables(promised))
+            .join(written.select(*same, "key").unique(same), on=same, nulls_equal=True)
+            .join(heard, on=JOB, how="left", nulls_equal=True)
+            .with_columns(
+                pl.col("known_until").fill_null(analysis.now),
+                max_age=pl.col("max_age_s").cast(pl.Int64),
+            )
         )
-        writes = freshness.writes(self.table).select(
-            *("run_id", "t"),
-            key=key_of(*same),
+        writes = written.select(
+            *("key", "run_id", "t"),
             loaded=pl.col("loaded_at").dt.epoch("s"),
             failed=pl.col("failed_at").dt.epoch("s"),
         )

@@ -93,6 +93,9 @@ def test_a_run_without_a_price_is_unpriced_and_no_price_shows_no_money():
     ]
     assert "none for USD and coreHour" in history._unpriced(2)
     assert total(priced(rows, currency="EUR", USD=0.9), "cost", "unpriced_runs") == (4.5, 2)
+    assert "No system is called adf. Choose from test." in priced(rows, adf={"hour": 1})._unpriced(
+        3
+    )
     assert priced(rows[:2]).costs().is_empty()
     assert "cost" not in priced(rows[:2]).consumption()
     assert "Add [prices]" in cli("cost", CASES / "twins.csv").stderr
