@@ -8,7 +8,7 @@ from benchmarks.harness import ROOT
 ALL = (
     *("oci_logs", "json_readers", "table_readers", "text_logs", "store", "object_storage"),
     *("fetching", "airflow", "cluster", "commands", "drift", "causes"),
-    *("failures", "health", "lineage", "dashboard", "live"),
+    *("failures", "health", "lineage", "forecast", "dashboard", "live"),
 )
 
 for name in sys.argv[1:] or ALL:

@@ -16,7 +16,7 @@ from dilog.analysis.findings.finding import Finding, Row
 from dilog.analysis.findings.marks import AGAIN, Mark, change, joined, marks_of, read_marks
 from dilog.analysis.findings.owning import share_of
 from dilog.analysis.findings.situation import job_of
-from dilog.analysis.findings.thresholds import CRITICAL, DOUBTS, INFO, KINDS, SEVERITIES
+from dilog.analysis.findings.thresholds import AT_RISK, CRITICAL, DOUBTS, INFO, KINDS, SEVERITIES
 from dilog.analysis.runs.search import Filters
 from dilog.analysis.timeliness.expected import OVERDUE
 from dilog.analysis.timeliness.verdicts import PAUSED, RETIRED, STOPPED
@@ -202,7 +202,11 @@ class Ledger:
         entry, facts = self.entries[key], self._facts(key)
         before = read_marks(entry["marks"]) if "marks" in entry else self._as_once_told(key)
         how = self._change(key, before, row)
-        if entry["state"] == OPEN and row["is_over"]:
+        if entry["kind"] == AT_RISK and row["is_over"] and facts["since"] > entry["since"]:
+            entry |= facts  # it was missed, and the run has ended since
+            self._announce(key, how)
+            self._close(key, RECOVERED, None)
+        elif entry["state"] == OPEN and row["is_over"]:
             if self._is_unheard(entry):  # all that is left to see is something older
                 return
             is_told = recoveries and job_of(row) not in self._failing
@@ -259,7 +263,8 @@ class Ledger:
         elif is_told and self._has_lapsed(key, about):
             self._close(key, UNWATCHED, entry["sentence"])
         else:
-            has_failed = about in self._failing and entry["kind"] in ("running long", "overdue")
+            is_unfinished = entry["kind"] in ("running long", "overdue", AT_RISK)
+            has_failed = about in self._failing and is_unfinished
             was = f"It was: {entry['sentence']}" if is_told and not has_failed else None
             self._close(key, RECOVERED, was)
         entry["state"] = GONE

@@ -9,7 +9,7 @@ from datetime import timedelta
 import polars as pl
 
 from dilog.analysis.failures.cancelled import cancelled_spells
-from dilog.analysis.findings import doubts, of_drift, of_loads, of_runs, of_schedules
+from dilog.analysis.findings import doubts, of_drift, of_forecasts, of_loads, of_runs, of_schedules
 from dilog.analysis.findings.downstream import Downstream
 from dilog.analysis.findings.finding import COLUMNS, Finding
 from dilog.analysis.findings.folding import folded
@@ -148,7 +148,11 @@ def _symptoms(history: Topics, now: Situation) -> Iterator[Finding]:
     yield from of_schedules.overdue(now)
     moves = history._timeliness().moves(now.limits.recent)
     yield from of_schedules.off_schedule(recent.expected_runs(odd=True), moves, now)
-    yield from of_schedules.breaches(breaches.named(history._broken_limits(), jobs), now)
+    broken = breaches.named(history._broken_limits(), jobs)
+    yield from of_schedules.breaches(broken, now)
+    if not {"at risk", "outgrowing"} <= set(now.limits.ignore):
+        ends, zone = history._promised_forecast(), history.settings.display_timezone
+        yield from of_forecasts.forecasts(ends, broken, now, zone)
     yield from of_schedules.never_seen(expectations.unmatched("job", jobs))
     is_of_one_table = (pl.col("system") == "table") & pl.col("item").is_not_null()
     if history.table.filter(is_of_one_table, depth=0).select("depth").head(1).collect().height:

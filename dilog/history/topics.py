@@ -9,8 +9,7 @@ from dilog.history.browsing import BrowsingQuestions
 from dilog.history.completeness import CompletenessQuestions
 from dilog.history.consumption import ConsumptionQuestions
 from dilog.history.failures import FailureQuestions
-from dilog.history.health import HealthQuestions
-from dilog.history.lineage import LineageQuestions
+from dilog.history.forecast import ForecastQuestions
 from dilog.history.runs import RunQuestions
 from dilog.history.service import ServiceQuestions
 from dilog.model.schema import JOB
@@ -22,8 +21,7 @@ class Topics(
     RunQuestions,
     BrowsingQuestions,
     FailureQuestions,
-    LineageQuestions,
-    HealthQuestions,
+    ForecastQuestions,
     CompletenessQuestions,
     ConsumptionQuestions,
 ):

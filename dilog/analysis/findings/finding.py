@@ -66,6 +66,9 @@ class Finding:
 
     called_by: str | None = None
     needs: str | None = None
+    becomes: str | None = None
+    """The kind of finding that it foretells, whose id it has."""
+
     anchor: str | None = None
     """What it is about in place of a job, for its id: a table, a burst, a time."""
 
@@ -106,7 +109,7 @@ class Finding:
     def finding_id(self) -> str:
         """The same for as long as the same job has the same sort of trouble."""
         about = (self.system, self.workspace, self.anchor or self.job)
-        name = repr((_SAME_TROUBLE.get(self.kind, self.kind), *about))
+        name = repr((self.becomes or _SAME_TROUBLE.get(self.kind, self.kind), *about))
         return hashlib.sha256(name.encode()).hexdigest()[:10]
 
     @property

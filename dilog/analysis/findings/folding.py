@@ -100,15 +100,18 @@ def _by_job(findings: list[Finding]) -> list[Finding]:
             return finding.finding_id
         if finding.kind == "stale table" and finding.top_job not in held_up:
             return finding.finding_id
-        if finding.kind in _HELD_UP[-4:-1] and not held_up & {finding.top_job, needed}:
-            return (finding.top_job, finding.kind)
+        kind = finding.becomes or finding.kind
+        if kind in _HELD_UP[-4:-1] and not held_up & {finding.top_job, needed}:
+            return (finding.top_job, kind)
         job = needed if finding.needs and needed in held_up else finding.top_job
-        return (job, _FAMILIES.get(finding.kind, finding.kind))
+        return (job, _FAMILIES.get(kind, kind))
 
     def precedence(finding: Finding) -> tuple[object, ...]:
-        cause = _HELD_UP.index(finding.kind) if finding.kind in _HELD_UP else 0
+        kind = finding.becomes or finding.kind
+        cause = _HELD_UP.index(kind) if kind in _HELD_UP else 0
         is_called = finding.called_by is not None and cause < 5
-        return (finding.kind == "cancelled", is_called, cause, finding.rank)
+        is_past = kind == "deadline" and finding.is_over  # a run at risk now comes first
+        return (finding.kind == "cancelled", is_called, cause, is_past, finding.rank)
 
     groups = (sorted(group, key=precedence) for group in _grouped(findings, family).values())
     return [_with_members(group[0], group[1:]) for group in groups]

@@ -11,7 +11,7 @@ from dilog.analysis.findings.thresholds import KINDS, SEVERITIES
 AGAIN, WORSE, DIFFERENT = "back after a recovery", "worse", "different"
 
 # What follows from a job that is held up, and is no news of its own.
-_CONSEQUENCES = ("deadline", "dependency", "stale table", "too long")
+_CONSEQUENCES = ("deadline", "dependency", "stale table", "too long", "at risk")
 
 
 class Mark(NamedTuple):

@@ -9,12 +9,23 @@ INFO, WARNING, CRITICAL = SEVERITIES
 DOUBTS = ("failed refresh", "unread input", "unknown status", "old data")
 """The kinds that say what could not be judged."""
 
+AT_RISK = "at risk"
+
 KINDS = (
     *("no data", "burst", "stale source", "failing", "deadline", "overdue"),
     *("running long", "cancelled", "dependency"),
     *("stale table", "hidden failure", "missing items", "empty load", "low volume", "rows lost"),
-    *("null values", "missed", "too long", "slower", "retries", "no final record", "never seen"),
-    *("test warning", "moved", "late", "more data", "stopped"),
+    *(
+        "null values",
+        "missed",
+        "too long",
+        AT_RISK,
+        "slower",
+        "retries",
+        "no final record",
+        "never seen",
+    ),
+    *("test warning", "moved", "late", "outgrowing", "more data", "stopped"),
     *DOUBTS,
 )
 """Of two findings of one severity, the one whose kind comes first here ranks higher."""
