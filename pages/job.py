@@ -5,6 +5,7 @@ from dilog.ui import (
     drift_views,
     failure_views,
     finding_views,
+    forecast_views,
     job_views,
     lineage_views,
     timeliness_views,
@@ -23,6 +24,7 @@ if runs.is_empty():
 job_views.standing(history, runs)
 own = job_views.narrowed(history, system, workspace, name)
 with finding_views.above(finding_views.of_job, own):
+    forecast_views.of_job(own, system, workspace, name)
     job_views.durations(runs)
     failure_views.job_causes(own)
     job_views.steps(history.job_steps(system, workspace, name))

@@ -2,7 +2,14 @@
 
 from dilog import ui
 from dilog.history import lookups
-from dilog.ui import comparison_views, drift_views, lineage_views, run_views, step_views
+from dilog.ui import (
+    comparison_views,
+    drift_views,
+    forecast_views,
+    lineage_views,
+    run_views,
+    step_views,
+)
 
 history = ui.history(filtered=False)
 chosen = run_views.chosen_run(history)
@@ -12,6 +19,7 @@ run_id = lookups.exact_id(history, run)
 tree = history.run(run_id)
 run_views.heading(history, run)
 run_views.outcome(history, tree)
+forecast_views.of_run(history, run)
 if tree.height > 1:
     step_views.tree(tree, chosen["run_id"][0])
 if is_whole := run["run_id"][0] == chosen["run_id"][0]:

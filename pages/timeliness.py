@@ -1,7 +1,7 @@
 """Which jobs are late, missed a run or are overdue, and how fresh each table is."""
 
 from dilog import ui
-from dilog.ui import timeliness_views
+from dilog.ui import forecast_views, timeliness_views
 
 history = ui.history()
 ui.title("Timeliness")
@@ -14,6 +14,7 @@ timeliness_views.service_levels(history)
 
 views = {
     "jobs": "Jobs",
+    "forecast": "Forecast",
     "late": "Late and missed",
     "tables": "Tables",
     "declared": "Breaches",
@@ -21,6 +22,8 @@ views = {
 match ui.choice("View", "view", views):
     case "jobs":
         timeliness_views.schedules(history, jobs)
+    case "forecast":
+        forecast_views.forecasts(history)
     case "late":
         timeliness_views.late_runs(history)
     case "tables":

@@ -1,4 +1,4 @@
-"""The routes for service levels and money."""
+"""The routes for forecasts, service levels and money."""
 
 from typing import Annotated, Literal
 
@@ -34,6 +34,12 @@ class Grouped(Narrowed):
 
     by: Group = "job"
     period: Literal["hour", "day", "week", "month", "year"] | None = None
+
+
+@router.get("/forecast", **answers(shapes.Rows))
+def forecast(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
+    """When each running or next-due run will end, those at risk of their deadline first."""
+    return paged_rows(asked.of(executions.history).forecast(), asked)
 
 
 @router.get("/sla", **answers(shapes.Rows))

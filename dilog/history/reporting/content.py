@@ -42,7 +42,7 @@ def document(history: VerdictQuestions, *, charts: bool) -> list[Block]:
     verdict, *findings = _verdict(period)
     blocks += [verdict, *_service_levels(period), *(figures.overview(period) if charts else ())]
     blocks += [Heading("Findings"), *findings] if findings else []
-    for section in (_headline, _lateness, _unresolved, _causes, _costs, _drift):
+    for section in (_headline, _lateness, _ahead, _unresolved, _causes, _costs, _drift):
         blocks += section(period)
     return [*blocks, *(figures.slowdowns(period) if charts else ()), *_gaps(period)]
 
@@ -153,6 +153,17 @@ def _lateness(period: Period) -> Iterator[Block]:
         yield Heading("Stale tables")
         stale = stale.sort("due_at", descending=True, maintain_order=True)
         yield from _table(history, stale, ("table", "job", "last_loaded_at", "due_at", "reason"))
+
+
+def _ahead(period: Period) -> Iterator[Block]:
+    """The deadlines that were in danger at the period's end."""
+    rows = period.history._promised_forecast()
+    if rows.height:
+        rows = rows.filter(pl.col("at_risk") | pl.col("outgrows_at").is_not_null())
+    if rows.height:
+        yield Heading("Deadlines at risk")
+        columns = ("job", "workspace", "state", "expected_end", "deadline", "outgrows_at")
+        yield from _table(period.history, rows, columns)
 
 
 def _unresolved(period: Period) -> Iterator[Block]:
