@@ -31,8 +31,10 @@ def turns(analysis: Timeliness, ids: pl.Series, log_delay: int) -> pl.DataFrame:
     next_dues = answered.group_by("id").agg(
         _due.filter(is_open).min(),
         is_overdue=(pl.col("outcome") == OVERDUE).any(),
-        delay=pl.col("delay").tail(_RECENT).median().fill_null(0),
-        jitter=(pl.col("delay").diff().abs().tail(3 * _RECENT).quantile(0.75)).fill_null(0),
+        delay=pl.col("delay").drop_nulls().tail(_RECENT).median().fill_null(0),
+        jitter=(
+            pl.col("delay").drop_nulls().diff().abs().tail(3 * _RECENT).quantile(0.75)
+        ).fill_null(0),
     )
     announced = pl.when(pl.col("announced") > now).then("announced")
     # A run that is not in the logs yet may have started all the same.
