@@ -19,7 +19,7 @@ from dilog import Store
 from dilog.cli import dilog
 
 END = datetime(2026, 6, 1, tzinfo=UTC)
-DAYS, LAYERS, STEPS, SUBJECTS = 63, 10, 4, 10
+DAYS, LAYERS, STEPS, SUBJECTS = 44, 10, 4, 10
 REPEATS = 3
 
 
@@ -85,7 +85,7 @@ def timed(folder: Path, command: str) -> str:
 
 
 def main() -> None:
-    runs = int(sys.argv[1]) if sys.argv[1:] else 1_260_000
+    runs = int(sys.argv[1]) if sys.argv[1:] else 1_010_000
     plain, linked = (stored(runs, with_datasets=flag) for flag in (False, True))
     history = Store(linked / "store").history()
     tables = history._edges()["dataset"].unique()

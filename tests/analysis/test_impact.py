@@ -5,9 +5,11 @@ from datetime import timedelta
 
 import pytest
 
+import dilog
 from dilog.history.lineage import impact_of
 from dilog.model.errors import DilogError
 from dilog.settings import Settings
+from tests.service.server import answer, client_of
 from tests.support import T0, cli, cli_json, history_of
 
 DAYS = 12
@@ -269,7 +271,8 @@ def test_old_logs_give_no_all_clear():
 
 
 def test_impact_crosses_from_a_table_of_runs_to_openlineage(tmp_path):
-    (tmp_path / "runs.csv").write_text(
+    (logs := tmp_path / "logs").mkdir()
+    (logs / "runs.csv").write_text(
         "job,status,started_at,ended_at,target\n"
         "copy,failed,2026-03-02 01:00:00,2026-03-02 01:01:00,raw.orders\n"
     )
@@ -282,13 +285,22 @@ def test_impact_crosses_from_a_table_of_runs_to_openlineage(tmp_path):
         "outputs": [{"namespace": "postgres://db", "name": "shop.dw.orders"}],
         "producer": "https://example.com",
     }
-    (tmp_path / "events.jsonl").write_text(json.dumps(event))
-    found = cli_json("impact", "copy", tmp_path, "--now", "latest")
+    (logs / "events.jsonl").write_text(json.dumps(event))
+    found = cli_json("impact", "copy", logs, "--now", "latest")
     assert [(row["name"], row["state"]) for row in found] == [
         ("shop.raw.orders", "stale"),
         ("clean", RAN),
         ("shop.dw.orders", "stale"),
     ]
-    assert "copy failed: 2 tables are stale" in cli("impact", "copy", tmp_path).stdout
-    assert "upstream" in cli("lineage", "dw.orders", tmp_path).stdout
-    assert cli("impact", "nope", tmp_path).exit_code == 2
+    assert "copy failed: 2 tables are stale" in cli("impact", "copy", logs).stdout
+    assert "upstream" in cli("lineage", "dw.orders", logs).stdout
+    assert cli("impact", "nope", logs).exit_code == 2
+
+    dilog.Store().load(logs)
+    api = client_of()
+    found = answer(api.get("/impact", params={"name": "copy"}))
+    assert found["sentence"].startswith("copy failed")
+    assert [row["isStale"] for row in found["results"]] == [True] * 3
+    assert answer(api.get("/lineage?name=clean"))["results"][0]["direction"] == "upstream"
+    codes = [api.get(f"/impact?name={name}").status_code for name in ("nope", "orders")]
+    assert codes == [404, 409]
