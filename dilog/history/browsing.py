@@ -14,7 +14,7 @@ from dilog.analysis.runs.timeline import Row
 from dilog.analysis.runs.totals import as_jobs, runs_of_job
 from dilog.history.base import HistoryBase
 from dilog.history.lookups import extent
-from dilog.model.schema import JOB, happened_at
+from dilog.model.schema import JOB, LINEAGE, happened_at
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,9 @@ class BrowsingQuestions(HistoryBase):
 
         `sort` is a column, with a `-` before it for downwards; by default the newest come first.
         """
+        runs = self.table.drop(*LINEAGE)
         return faceted.search(
-            self.table, self.filters, facets=facets, steps=steps, sort=sort, page=page, size=size
+            runs, self.filters, facets=facets, steps=steps, sort=sort, page=page, size=size
         )
 
     def headline(self) -> pl.DataFrame:

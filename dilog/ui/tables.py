@@ -16,6 +16,7 @@ from dilog.ui.links import FILTERS, Links, Row, here, param, params
 from dilog.ui.text import Html, Part, Tone, badge, breakable, link, note, show, status, tag
 from dilog.wording.display import readable
 from dilog.wording.exports import exported
+from dilog.wording.expressions import clock_text
 from dilog.wording.words import label
 
 Frame = pl.DataFrame | pl.LazyFrame
@@ -180,7 +181,7 @@ def show_page(page: Page, layout: Layout) -> None:
 def _time_seen(row: Row) -> str | None:
     """In place of a start that the log does not give."""
     time = row.get("ended_at") or row.get("last_seen_at")
-    return time and f"by {time.astimezone(zone(timezone())):%Y-%m-%d %H:%M}"
+    return time and "by " + pl.select(clock_text(pl.lit(time), timezone(), "%Y-%m-%d %H:%M")).item()
 
 
 def _style(values: pl.Series, texts: pl.Series) -> str | None:
