@@ -57,7 +57,7 @@ def _analyse(history: Topics) -> None:
         whole._outages,
         whole._short_loads,
         whole.missing_items,
-        lambda: whole._is_connected() and whole._run_facts(),
+        lambda: whole._is_connected() and whole._unmet(),
     )
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(parts))) as pool:
         for part in [pool.submit(part) for part in parts]:

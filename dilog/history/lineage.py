@@ -122,16 +122,12 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         is_like = pl.col("name", "job").str.to_lowercase().str.starts_with(name)
         like = graph.job_series(self.table.filter(pl.any_horizontal(is_like)), only_called=False)
         jobs = like.select(*JOB[:2], "environment", job="name")
-        return subjects.subject(self._graph(), jobs, what, place)
-
-    def _run_facts(self) -> pl.DataFrame:
-        """Of the jobs that read or write anything."""
-        jobs = self._graph().steps["job"].unique()
-        return self._once("run facts", lambda: self._facts_of(jobs))
+        return subjects.subject(self._graph(), jobs, self._uses(), what, place)
 
     def _record(self) -> Record:
         """Of every step."""
-        return self._once("record", lambda: self._recorded(self._run_facts(), self, self))
+        jobs = self._graph().steps["job"].unique()
+        return self._once("record", lambda: self._recorded(self._facts_of(jobs), self, self))
 
     def _record_of(self, causes: Iterable[int], nodes: Iterable[int]) -> Record:
         """The runs of these nodes and of their writers, and the lapses of the `causes`."""

@@ -10,6 +10,7 @@ from dilog.analysis.runs.keys import among, job_key
 from dilog.analysis.runs.search import Filters
 from dilog.model.datasets import EXPOSURE
 from dilog.model.errors import AmbiguousNameError, UnknownNameError, no_such
+from dilog.model.items import stable
 from dilog.model.schema import JOB
 
 JOB_KIND, RUN = "job", "run"
@@ -38,10 +39,12 @@ def split_kind(what: str) -> tuple[str | None, str]:
     return (kind, name) if name and kind in (JOB_KIND, TABLE, EXPOSURE, RUN) else (None, what)
 
 
-def subject(graph: Graph, jobs: pl.DataFrame, what: str, place: Filters) -> Subject | None:
-    """The best match among `jobs` and the graph's data: exact, then in any case, then by ending.
+def subject(
+    graph: Graph, jobs: pl.DataFrame, uses: pl.DataFrame, what: str, place: Filters
+) -> Subject | None:
+    """The best match among `jobs` and the graph's data: exact, in any case, or by its ending.
 
-    `place` chooses among jobs of one name.
+    A table also goes by each name that `uses` give it. `place` chooses among jobs of one name.
     """
     kind, name = split_kind(what)
     data = graph.nodes.filter(pl.col("kind").is_in([kind] if kind else [TABLE, EXPOSURE]))
@@ -50,10 +53,12 @@ def subject(graph: Graph, jobs: pl.DataFrame, what: str, place: Filters) -> Subj
     wanted = pl.select(plain(pl.lit(name))).item().lower()
     # What tells namesakes apart stands in brackets after the name.
     bare = _name.str.to_lowercase().str.replace(r" (?:\([^()]*\)|\[\S{1,8}\])$", "")
-    is_ending = bare.str.ends_with(f".{wanted}") | bare.str.ends_with(f"/{wanted}")
+    is_ending = bare.str.ends_with(f".{wanted}") | bare.str.ends_with(f"/{wanted.lstrip('/')}")
     is_same = _name.str.to_lowercase() == name.lower()
     tests = [(_name == name,) * 2, (is_same, is_same), (bare == name.lower(), bare == wanted)]
-    for of_job, of_data in [*tests, (pl.lit(False), is_ending)]:
+    said = uses.filter(_name.str.to_lowercase() == stable(pl.lit(name)).str.to_lowercase())
+    tests += [(pl.lit(False), test) for test in (is_ending, among(_name, said["dataset"]))]
+    for of_job, of_data in tests:
         own, found = jobs.filter(of_job), data.filter(of_data)
         if own.height > 1:
             places = own.select(pl.format("{} in {}", "job", pl.coalesce("workspace", "system")))
