@@ -158,11 +158,9 @@ def test_events_add_up_across_loads_with_their_links_and_without_passwords(tmp_p
 
 
 def copy(name, given, **fields):
-    return {
-        **{"activityRunId": name, "activityName": name, "pipelineRunId": "p", "pipelineName": "p"},
-        **{"activityType": "Copy", "status": "Succeeded", "activityRunStart": T0.isoformat()},
-        **{"input": given, **fields},
-    }
+    names = {"activityRunId": name, "activityName": name, "pipelineRunId": "p", "pipelineName": "p"}
+    state = {"activityType": "Copy", "status": "Succeeded", "activityRunStart": T0.isoformat()}
+    return {**names, **state, "input": given, **fields}
 
 
 def test_a_copy_names_its_tables_in_a_query_a_script_a_reference_or_its_properties(tmp_path):

@@ -39,6 +39,9 @@ def datasets(activity_input: pl.Expr, source: pl.Expr, target: pl.Expr) -> pl.Ex
 def _named(activities: pl.Series) -> pl.Series:
     rows = activities.struct.unnest().unnest("given")
     source, sink = pl.col("source").struct, pl.col("sink").struct
+    fields = pl.col("inputs", "outputs"), source.unnest().name.suffix("_read"), sink.unnest()
+    if not any(column.count() for column in rows.select(*fields)):  # most inputs name nothing
+        return pl.Series(dtype=LINEAGE["datasets"]).clear(rows.height)
     clues = rows.select(
         query=pl.coalesce(source[name] for name in _QUERIES),
         script=sink["preCopyScript"],
@@ -46,8 +49,6 @@ def _named(activities: pl.Series) -> pl.Series:
         written=_placed(sink["datasetSettings"]),
         **{side: _referred(side) for side in ("inputs", "outputs")},
     )
-    if not any(column.count() for column in clues):
-        return pl.Series(dtype=LINEAGE["datasets"]).clear(rows.height)
 
     def first_of(*lists: pl.Expr) -> pl.Expr:
         return pl.coalesce(
