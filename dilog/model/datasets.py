@@ -5,11 +5,10 @@ from itertools import chain
 import polars as pl
 
 from dilog.model.items import named_value
-from dilog.model.schema import DATASET
 
 READ, WRITE, EXPOSURE = "read", "write", "exposure"
 
-_each = pl.element()
+_each, _NO_TEXT = pl.element(), pl.lit(None, pl.String)
 _PART = r'(?:\[[^\]]+\]|"[^"]+"|`[^`]+`|[\w$#]+)'
 SQL_NAME = rf"{_PART}(?:\.{_PART})*"
 _NO_SQL = r"(?is)--[^\n]*|/\*.*?\*/|'[^']*'|\b(?:extract|trim|substring)\s*\([^()]*|distinct\s+from"
@@ -48,8 +47,13 @@ def as_datasets(reads: pl.Expr, writes: pl.Expr) -> pl.Expr:
     """Two lists of names as a value of the column `datasets`; null if both are empty."""
 
     def entries(names: pl.Expr, direction: str) -> pl.Expr:
-        blank = {field.name: pl.lit(None, pl.String) for field in DATASET.fields}
-        entry = pl.struct(**blank | {"direction": pl.lit(direction), "table": _each})
+        entry = pl.struct(
+            direction=pl.lit(direction),
+            namespace=_NO_TEXT,
+            table=_each,
+            link_namespace=_NO_TEXT,
+            link_table=_NO_TEXT,
+        )
         return names.list.drop_nulls().fill_null([]).list.eval(entry)
 
     both = pl.concat_list(entries(reads, READ), entries(writes, WRITE))
