@@ -77,6 +77,9 @@ def tour(visitor: Visitor) -> dict[str, float]:
         open_page(name)
         if name == "Failures":
             timed("One cause", main.locator("td a").first)
+        if name == "Sources" and (undo := main.get_by_role("link", name="Undo load")).count():
+            timed("Sources: the preview of an undo", undo.first)
+            visitor.click(visitor.page.get_by_role("button", name="Cancel"))
     open_page("Overview")
     choose_period("Overview: all time", "All time")
     visitor.menu("Runs")
@@ -97,6 +100,10 @@ def medians(walks: list[dict[str, float]]) -> dict[str, float]:
     return {name: statistics.median(walk[name] for walk in walks) for name in walks[0]}
 
 
+def _seconds(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds:.2f} s"
+
+
 def clicks(browser) -> None:
     folder, (demo, store) = scratch("dashboard"), both()
     with dashboard(*demo, folder=folder) as small, dashboard(*store, folder=folder) as large:
@@ -104,7 +111,7 @@ def clicks(browser) -> None:
         # In turns, so that whatever else the machine does falls on both.
         (_, first), *later = [[*map(tour, visitors)] for _ in range(1 + REPEATS)]
         columns = (*map(medians, zip(*later, strict=True)), first)
-        rows = [[name, *(f"{column[name]:.2f} s" for column in columns)] for name in first]
+        rows = [[name, *(_seconds(column.get(name)) for column in columns)] for name in first]
         rows.append(["Peak memory", peak_mb(small), peak_mb(large), ""])
     print_table(["Click", *SIZES, "First time"], rows)
 

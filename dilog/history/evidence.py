@@ -8,7 +8,7 @@ from dilog.model.schema import SERIES
 Row = Mapping[str, Any]
 
 _MOST_JOBS = 20
-_SECTIONS = {"drift": "#drift", "timeliness": "#schedule"}
+_SECTIONS = {"drift": "#drift", "timeliness": "#schedule", "completeness": "#schedule"}
 _OFF_SCHEDULE = ("missed", "late", "moved")
 
 
@@ -36,7 +36,7 @@ def _place(finding: Row) -> Evidence:
     kind, page, job = finding["kind"], finding["page"], finding["job"]
     jobs = job or (finding["jobs"] if len(finding["jobs"]) <= _MOST_JOBS else None)
     own = {"system": finding["system"], "workspace": finding["workspace"], "job": jobs}
-    # Rows that fall short of a declared number can be neither accepted nor over.
+    # Fewer rows than were declared can be neither accepted nor over. The schedule lists that.
     is_unusual_load = page == "completeness" and (finding["offers"] or finding["is_over"])
     if kind == "burst":
         return Evidence(page, {"view": "bursts", "burst": finding["burst_id"]})
@@ -49,7 +49,7 @@ def _place(finding: Row) -> Evidence:
     if job and page in _SECTIONS:
         place = {"tool": finding["system"], "in": finding["workspace"], "step": finding["step"]}
         return Evidence("job", {"name": job, **place}, _SECTIONS[page])
-    if finding["run_id"] and page in ("failures", "completeness", "sources"):
+    if finding["run_id"] and page in ("failures", "sources"):
         return Evidence("run", {"id": finding["run_id"], "in": finding["workspace"], "of": job})
     if page == "sources":
         return Evidence(page, {}, "" if kind == "old data" else "#unread")

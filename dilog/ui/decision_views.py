@@ -14,6 +14,7 @@ from dilog.model.errors import DilogError
 from dilog.model.moments import moment, zone
 from dilog.ui import access, visitor
 from dilog.ui.links import Row
+from dilog.ui.served import served
 from dilog.ui.text import Part, tag
 from dilog.wording.words import counted
 
@@ -39,7 +40,7 @@ def may_decide(history: History) -> bool:
     """What a visitor decides about files of their own concerns nobody else."""
     visit = visitor.visit()
     is_own = visit.private is not None and history.folder == visit.folder
-    return is_own or access.may("decide", history.settings)
+    return is_own or access.may("decide", served().settings)
 
 
 def _require_right(history: History) -> None:

@@ -56,6 +56,9 @@ _FLAG = re.compile(
     f"--({'|'.join(_OPTIONS).replace('_', '-')})"
     rf"(?: ({'|'.join(value for values in CHOICES.values() for value in values)})\b)?"
 )
+_IN_SETTINGS = re.compile(
+    r"(?:(?<=name it )|under `statuses` )in a \[\[mappings\]\] entry of dilog\.toml"
+)
 _SHOWN = (
     *("job", "step", "item", "status", "started_at", "duration_s"),
     *("rows_read", "rows_written", "error_message"),
@@ -123,7 +126,8 @@ def worded(reason: str) -> str:
         title = _OPTIONS[flag[1].replace("-", "_")]
         return f"“{title}” set to {flag[2]}" if flag[2] else f"the box “{title}”"
 
-    return _FLAG.sub(box, reason)
+    reason = _IN_SETTINGS.sub("in the form that corrects a table", _FLAG.sub(box, reason))
+    return reason.replace("`dilog inspect` prints a mapping", "“Correct” shows a reading")
 
 
 def _asked(table: Table, before: Mapping[str, Any], key: str) -> dict[str, Any]:

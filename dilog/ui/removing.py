@@ -32,6 +32,7 @@ _NAMES_SHOWN = 10
 def ask(store: Store) -> None:
     """Show the dialog, if the URL asks for it."""
     if asked := next(((way, name) for way in _TITLES if (name := ui.param(way))), None):
+        visitor.visit().asking = None  # only one dialog can be open
         st.dialog(_TITLES[asked[0]], width="medium", on_dismiss=_close)(_dialog)(store, asked)
     else:
         visitor.visit().previewed, visitor.visit().was_preview_stale = None, False

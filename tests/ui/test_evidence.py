@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 import dilog
 from dilog import Settings, Upload
+from dilog.history.evidence import evidence
 
 ID = "0a686fba-4696-511e-b139-bab1a40afde1"
 RUNS = f"""job,status,started_at,exit_code
@@ -75,6 +76,13 @@ def test_the_failures_page_tells_of_cancelled_runs_doubts_and_retired_jobs(serve
     assert "is still failing" not in me.text
     assert "cut" in me.click("1 run was cancelled").main.locator("table").inner_text()
     assert "Nothing failed" not in me.open("failures?job=odd").text.partition("Causes")[0]
+
+
+def test_too_few_rows_for_the_settings_lead_to_the_jobs_broken_limits():
+    runs = Upload("runs.csv", b"job,status,started_at,rows_written\na,ok,2026-03-01 02:00,5\n")
+    history = dilog.scan(runs, settings=Settings({"expect": [{"job": "a", "min_rows": 9}]}))
+    page, query, section = evidence(history.at("latest").check().row(0, named=True))
+    assert (page, query["name"], query["since"], section) == ("job", "a", "all", "#schedule")
 
 
 def test_a_retired_job_is_neither_still_failing_nor_resolved():

@@ -178,9 +178,13 @@ def test_with_a_login_the_settings_can_name_who_may_remove(monkeypatch, listed, 
 
 
 def test_the_form_names_its_own_boxes_and_no_option_of_a_command():
-    history = dilog.scan(Upload("a.csv", b"job,started_at\na,01/02/2026 02:00\n"), allow_empty=True)
+    history = dilog.scan(
+        Upload("a.csv", b"job,started_at\na,01/02/2026 02:00\n"),
+        Upload("b.csv", table("b", 1, status="zzz").encode()),
+    )
     said = mapping.worded(" ".join(history.problems()["reason"]))
     assert "“Order of dates” set to dmy" in said
+    assert "Give its meaning in the form" in said
     assert "--" not in said
 
 
