@@ -18,16 +18,13 @@ _PROSE = (
     *("caveat", "differences", "job_names", "sources"),
 )
 _STATES = (
-    "status",
-    "last_status",
-    "verdict",
-    "outcome",
-    "severity",
-    "level",
-    "at_risk",
+    *("status", "last_status", "state", "verdict", "outcome", "severity", "level", "at_risk"),
     "direction",
 )
-_NEEDED = ("job", "step", "name", "table", "dataset", "file", "run_id", "finding_id", *_STATES)
+_NEEDED = (
+    *("job", "step", "name", "kind", "table", "dataset", "file", "run_id", "finding_id"),
+    *("expected_end", "deadline", *_STATES),
+)
 _PLACES = ("system", "environment", "application", "owner", "workspace", "item")
 _COLOURS = {
     "succeeded": "green",
