@@ -4,7 +4,6 @@ Format 1 masked fewer secrets, and its observations do not say what kind of reco
 """
 
 import os
-import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +14,6 @@ from typing import Any
 import orjson
 import polars as pl
 
-from dilog.model import costs
 from dilog.model.errors import DilogError
 from dilog.model.schema import Nature
 from dilog.model.secrets import masked_text, without_secrets
@@ -54,7 +52,7 @@ class Version1(Snapshot):
         """A table, or some of its parts, in the current format."""
         rows = super().scan(table, some).collect()
         if table.endswith("observations"):
-            rows = _with_costs(_with_origin(rows.with_columns(self._format_of(rows))))
+            rows = _with_origin(rows.with_columns(self._format_of(rows)))
         if table.endswith("lines"):  # only the Monitoring Engine's have no ids
             is_counted = self._format_of(rows) == "monitoring-engine"
             rows = rows.with_columns(occurrence=pl.when(is_counted).then(pl.lit(0, pl.Int64)))
@@ -110,35 +108,6 @@ def _with_origin(observations: pl.DataFrame) -> pl.DataFrame:
         never_reused=pl.when(known == "openlineage", pl.col("runtime") == "spark").then(True),
         by_day=pl.when(known.str.starts_with("odi-"), is_by_day).then(True),
     )
-
-
-def _with_costs(observations: pl.DataFrame) -> pl.DataFrame:
-    """Format 1 kept a table's cost column among the attributes, as it was written."""
-    attributes, is_table = pl.col("attributes"), pl.col("system") == "table"
-    keys = observations.filter(is_table).select(
-        attributes.map.keys().explode(empty_as_null=False).drop_nulls().unique()
-    )
-    ranks = {name.replace("_", ""): rank for rank, name in enumerate(costs.HEADERS.split())}
-    ranked = ((ranks.get(re.sub(r"[\W_]", "", key.lower())), key) for key in keys.to_series())
-    for _, key in sorted(pair for pair in ranked if pair[0] is not None):
-        cell = pl.when(is_table, pl.col("cost").is_null()).then(attributes.map.get(key))
-        text = cell.str.replace_all(rf"{costs.SIGN}|\s", "")
-        text = text.str.replace(r"^(\d+),(\d\d?|\d{4,})$", "$1.$2").str.replace(r"^0,", "0.")
-        text = (
-            pl.when(text.str.contains(r",\d{3}\."))
-            .then(text.str.replace_all(",", ""))
-            .otherwise(text)
-        )
-        cost = text.cast(pl.Float64, strict=False)
-        cost = pl.when(cost.is_finite(), cost >= 0).then(cost)
-        unit = pl.coalesce(
-            cell.str.extract(costs.SIGN, 0), pl.lit(costs.unit_named(key), pl.String)
-        )
-        observations = observations.with_columns(
-            cost=pl.coalesce(cost, "cost"),
-            cost_unit=pl.when(cost.is_not_null()).then(unit).otherwise("cost_unit"),
-        )
-    return observations
 
 
 def migrate(writer: Writer, shown: Shown) -> None:

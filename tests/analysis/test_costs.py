@@ -3,12 +3,10 @@ import polars as pl
 import pytest
 
 import dilog
-from dilog.model.schema import OBSERVATIONS
 from dilog.settings import Settings
-from dilog.store.migration import _with_costs
 from tests.analysis.failing import DAY, at, run
 from tests.service.server import answer, client_of
-from tests.support import ROOT, cli, cli_json, history_of, observations
+from tests.support import ROOT, cli, cli_json, history_of
 
 CASES = ROOT / "tests" / "cases"
 CHAIN = CASES / "chain.csv"
@@ -142,9 +140,6 @@ def test_a_cost_column_is_read_with_its_currency(header, cell, expected, tmp_pat
         f'run_id,job,status,started_at,{header}\n1,a,ok,2026-03-01 02:00,"{cell}"\n', "utf-8"
     )
     assert total(dilog.scan(tmp_path / "r.csv"), "cost", "currency") == expected
-    stored = observations([run("1", "S", 0, system="table", attributes={header: cell})])
-    upgraded = history_of(_with_costs(stored).select(*OBSERVATIONS))
-    assert total(upgraded, "cost", "currency") == expected
 
 
 @pytest.mark.parametrize("prices", [{"hour": "2"}, {"adf": {"hour": -1}}, {"currency": 3}], ids=str)

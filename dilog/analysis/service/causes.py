@@ -154,15 +154,15 @@ def with_errors(rows: pl.DataFrame, table: pl.LazyFrame) -> pl.DataFrame:
     if ids.is_empty():
         return rows
     failed = table.filter(among(pl.col("run_id"), ids), status="failed").collect().lazy()
-    errors = pl.concat(
-        runs.select(*JOB, "run_id", "error_code", "error_message")
-        for runs in (as_jobs(failed), failed)
+    runs = pl.concat(
+        each.select(*JOB, "run_id", "error_code", "error_message")
+        for each in (as_jobs(failed), failed)
     )
     message = pl.col("error_message")
     is_plain = (message.str.len_chars() <= _LONGEST_ERROR) & ~message.str.contains(
         r"\n|Message=|^\{"
     )
-    errors = with_causes(errors.unique([*JOB, "run_id"], keep="first").collect()).select(
+    errors = with_causes(runs.unique([*JOB, "run_id"], keep="first").collect()).select(
         *JOB,
         "run_id",
         error=pl.when(is_plain)
