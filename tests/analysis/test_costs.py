@@ -156,4 +156,4 @@ def test_the_api_answers_as_the_commands_do(tmp_path):
     assert (row["owner"], row["runs"], row["currency"]) == ("cy", 2, "USD")
     (row,) = answer(api.get(f"/sla?{period}"))["results"]
     assert (row["workflowId"], row["target"]) == ("finance_mart", "by 05:50 UTC")
-    assert answer(api.get("/breaches?job=build_fact"))["results"] == []
+    assert answer(api.get("/breaches?job=stage_customers"))["results"] == []
