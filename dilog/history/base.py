@@ -1,6 +1,7 @@
 """What every question about a history starts from: the run table, the time now and the filters."""
 
 import copy
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -25,6 +26,7 @@ from dilog.model.shared_ids import lines_renamed
 from dilog.model.status import Status
 from dilog.settings import Settings
 from dilog.settings.expectations import Expectations
+from dilog.wording.display import workspace_text
 
 T = TypeVar("T")
 Names = str | Iterable[str] | None
@@ -130,6 +132,8 @@ class HistoryBase:
             raise DilogError(f"{min(wrong)!r} is not a status. Choose from {', '.join(Status)}.")
         if any(map(has_wildcard, changes.get("job", ()))):
             changes["job"] = tuple(resolved(name, *self._job_names()) for name in changes["job"])
+        if "workspace" in changes:
+            changes["workspace"] = tuple(map(self._whole_workspace, changes["workspace"]))
         for name, time in (("since", since), ("until", until)):
             if time is not None:
                 changes[name] = moment(
@@ -198,6 +202,15 @@ class HistoryBase:
     def _accepted_as(self, *kinds: str) -> pl.DataFrame:
         """The rows of `accepted` of these kinds whose trouble had begun by now."""
         return self.accepted().filter(pl.col("kind").is_in(kinds), pl.col("since") <= self.now)
+
+    def _whole_workspace(self, name: str) -> str:
+        """The OCID that a table shows as `…pubxttie`, which may be typed without the dots."""
+        if not re.fullmatch(r"…?[a-z0-9]{8}", name):
+            return name
+        named = self.table.select(pl.col("workspace").drop_nulls().unique())
+        known = self._once("workspaces", named.collect)
+        meant = known.filter(workspace_text(pl.col("workspace")) == "…" + name.lstrip("…"))
+        return meant.item() if meant.height == 1 and name not in known["workspace"] else name
 
     def _job_names(self) -> tuple[set[str], set[str], set[str]]:
         """The names of all jobs and all steps, at any time, and of the jobs in `[[expect]]`."""

@@ -121,6 +121,13 @@ def test_each_short_id_names_its_run_among_all_that_there_are():
         history.run("0a1b2c3d")
 
 
+def test_a_workspace_can_be_typed_as_a_table_shows_it():
+    places = ("ocid1.disworkspace.oc1.uk.aaaapubxttie", "ocid1.disworkspace.oc1.uk.aaaavkwxjr4h")
+    history = history_of([{"run_id": p[-1], "workspace": p, "started_at": T0} for p in places])
+    for typed in ("…pubxttie", "pubxttie", places[0]):
+        assert history.filter(workspace=typed).runs()["workspace"].to_list() == [places[0]]
+
+
 def in_a_terminal(*arguments, **environment):
     pty, fcntl, termios = map(pytest.importorskip, ("pty", "fcntl", "termios"))
     screen, keyboard = pty.openpty()
