@@ -58,6 +58,7 @@ def _analyse(history: Topics) -> None:
         whole._short_loads,
         whole.missing_items,
         lambda: whole._is_connected() and whole._unmet(),
+        whole._warnings_ahead,
     )
     with ThreadPoolExecutor(min(os.cpu_count() or 1, len(parts))) as pool:
         for part in [pool.submit(part) for part in parts]:
@@ -150,9 +151,8 @@ def _symptoms(history: Topics, now: Situation) -> Iterator[Finding]:
     yield from of_schedules.off_schedule(recent.expected_runs(odd=True), moves, now)
     broken = breaches.named(history._broken_limits(), jobs)
     yield from of_schedules.breaches(broken, now)
-    if not {"at risk", "outgrowing"} <= set(now.limits.ignore):
-        ends, zone = history._promised_forecast(), history.settings.display_timezone
-        yield from of_forecasts.forecasts(ends, broken, now, zone)
+    zone = history.settings.display_timezone
+    yield from of_forecasts.forecasts(history._warnings_ahead(), broken, now, zone)
     yield from of_schedules.never_seen(expectations.unmatched("job", jobs))
     is_of_one_table = (pl.col("system") == "table") & pl.col("item").is_not_null()
     if history.table.filter(is_of_one_table, depth=0).select("depth").head(1).collect().height:

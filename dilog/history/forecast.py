@@ -1,7 +1,10 @@
 """When runs will end."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import polars as pl
 
+from dilog.analysis.findings.thresholds import AT_RISK, OUTGROWING
 from dilog.analysis.forecast import forecast, is_promised
 from dilog.history.health import HealthQuestions
 from dilog.history.lineage import LineageQuestions
@@ -20,17 +23,22 @@ class ForecastQuestions(LineageQuestions, HealthQuestions):
         """
         return self._shown(self._once("forecast", lambda: self._forecast(pl.lit(True))))
 
-    def _promised_forecast(self) -> pl.DataFrame:
-        """The rows of `forecast` for jobs with a deadline or a longest duration, which is quick."""
-        if self._timeliness().roster.jobs.filter(is_promised).is_empty():
+    def _warnings_ahead(self) -> pl.DataFrame:
+        """The rows of `forecast` that are at risk or outgrowing. Only promises are forecast."""
+        is_ignored = {AT_RISK, OUTGROWING} <= set(thresholds(self.settings).ignore)
+        if is_ignored or self._timeliness().roster.jobs.filter(is_promised).is_empty():
             return pl.DataFrame()
-        return self._shown(self._once("promised forecast", lambda: self._forecast(is_promised)))
+        rows = self._once("promised forecast", lambda: self._forecast(is_promised))
+        return self._shown(rows.filter(pl.col("at_risk") | pl.col("outgrows_at").is_not_null()))
 
     def _forecast(self, wanted: pl.Expr) -> pl.DataFrame:
+        with ThreadPoolExecutor(1) as pool:  # learning schedules leaves a core idle at times
+            listing = pool.submit(self._upstream_jobs)
+            analysis, fed_by = self._timeliness(), listing.result()
         return forecast(
-            self._timeliness(),
+            analysis,
             self.table,
-            self._upstream_jobs(),
+            fed_by,
             wanted=wanted,
             log_delay=thresholds(self.settings).log_delay,
             timezone=self.settings.display_timezone,

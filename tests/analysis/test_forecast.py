@@ -95,9 +95,12 @@ def test_a_step_that_hangs_still_has_the_others_after_it():
     assert "slower than expected" in row["basis"]
 
 
-def test_a_run_that_is_only_the_sum_of_its_steps_so_far_is_running():
+@pytest.mark.parametrize("without_outcome", ["nightly0", "nightly"])
+def test_a_run_that_is_only_the_sum_of_its_steps_so_far_is_running(without_outcome):
     rows = [
-        row if "parent_run_id" in row else {"run_id": row["run_id"], "name": "nightly"}
+        {"run_id": row["run_id"], "name": "nightly"}
+        if row["run_id"].startswith(without_outcome)
+        else row
         for row in stepped([60] * 2, 0.2)
     ]
     row = only(seen([{"steps_decide": True} | row for row in rows], at(4.2), BY_SIX))

@@ -6,7 +6,7 @@ import polars as pl
 
 from dilog.analysis.findings.finding import Finding, Row
 from dilog.analysis.findings.situation import Situation, job_of
-from dilog.analysis.findings.thresholds import AT_RISK, INFO, WARNING
+from dilog.analysis.findings.thresholds import AT_RISK, INFO, OUTGROWING, WARNING
 from dilog.analysis.forecast import DUE, FEW_RUNS, NOT_STARTED, OVERDUE, WAITING
 from dilog.analysis.timeliness.breaches import TOO_LONG
 from dilog.wording.forecasts import outgrowing, outlook
@@ -22,13 +22,11 @@ def forecasts(
     rows: pl.DataFrame, breaches: pl.DataFrame, now: Situation, timezone: str
 ) -> Iterator[Finding]:
     """Runs that will probably miss their deadline, until that is a breach; and jobs that grow."""
-    if rows.is_empty():
-        return
     broken = {(job_of(row), row["breach"]): row for row in breaches.filter("is_latest").to_dicts()}
-    for row in rows.filter(pl.col("at_risk") | pl.col("outgrows_at").is_not_null()).to_dicts():
+    for row in rows.to_dicts():
         if not row["at_risk"]:
             sentence = f"{now.name(row)} is taking longer: {outgrowing(row, timezone)}."
-            yield Finding.of(row, "outgrowing", INFO, sentence, run_id=None)
+            yield Finding.of(row, OUTGROWING, INFO, sentence, run_id=None)
         elif not now.is_quiet(row) and _is_news(row, broken.get((job_of(row), row["limit"])), now):
             state = _STATES.get(row["state"], f"is {row['state']}")
             state += f" for {row['waits_for']}" if row["state"] == WAITING else ""

@@ -9,7 +9,7 @@ INFO, WARNING, CRITICAL = SEVERITIES
 DOUBTS = ("failed refresh", "unread input", "unknown status", "old data")
 """The kinds that say what could not be judged."""
 
-AT_RISK = "at risk"
+AT_RISK, OUTGROWING = "at risk", "outgrowing"
 
 KINDS = (
     *("no data", "burst", "stale source", "failing", "deadline", "overdue"),
@@ -25,7 +25,7 @@ KINDS = (
         "no final record",
         "never seen",
     ),
-    *("test warning", "moved", "late", "outgrowing", "more data", "stopped"),
+    *("test warning", "moved", "late", OUTGROWING, "more data", "stopped"),
     *DOUBTS,
 )
 """Of two findings of one severity, the one whose kind comes first here ranks higher."""

@@ -10,7 +10,7 @@ _RUNS, _FEWEST_RUNS, _SURE, _WANDERING = 60, 14, 5, 0.5
 
 def growth(seconds: Floats, times: Floats, real: Flags) -> tuple[Floats, Floats]:
     """A line through each row's latest runs: its height at time 0 and its slope, or else NaN."""
-    seconds, times, real = (each[:, -_RUNS:] for each in (seconds, times, real))
+    seconds, times, real = seconds[:, -_RUNS:], times[:, -_RUNS:], real[:, -_RUNS:]
     height, slope = np.full((2, len(real)), np.nan)
     # Most jobs show at a glance that they do not grow.
     x = (times - mean(times, real)[:, None]) * real

@@ -38,7 +38,7 @@ def doubt_of_few(runs: Whole | int) -> Floats:
 def best_split(values: Floats, counted: Flags) -> tuple[Floats, Whole, Floats]:
     """Each row's one best step: the squares that it explains, its last column before, its size."""
     before = np.cumsum(counted, axis=1)
-    after = before[:, -1:] - before
+    after: Whole = before[:, -1:] - before
     sums = np.cumsum((values - mean(values, counted)[:, None]) * counted, axis=1)
     size = -sums * before[:, -1:] / np.maximum(before * after, 1)
     explained = -size * sums * (np.minimum(before, after) >= _SHIFT_RUNS)

@@ -93,7 +93,8 @@ class Plan:
     def lags(self) -> Floats:
         """In each earlier run, the time from the last end of any step to each step's start."""
         last = np.where(self._has_ended, self.ends[:-1, :, None], 0).max(1)
-        return self.starts[:-1] - last
+        lags: Floats = self.starts[:-1] - last
+        return lags
 
     @cached_property
     def queues(self) -> Flags:

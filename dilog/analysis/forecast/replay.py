@@ -86,9 +86,9 @@ def _best_terms(
     Returns its names, its terms, how unlike this run each earlier one seemed, and if it is a help.
     """
     runs, ones = len(left), np.ones(len(usual))
-    known = {USUAL: usual / np.median(usual)}
+    known: dict[str, Floats] = {USUAL: usual / np.median(usual)}
     if np.isfinite(upstream[-1]):
-        known[UPSTREAM] = np.nan_to_num(upstream / max(np.nanmedian(upstream), LEAST), nan=1)
+        known[UPSTREAM] = np.nan_to_num(upstream / np.fmax(np.nanmedian(upstream), LEAST), nan=1)
     if runs >= 2 * _RUNS_PER_TERM and np.isfinite(plan.ends[-1]).any():
         whole = whole_size(plan.seconds[:-1])
         for name, figures in ((STEPS, plan.seconds), (VOLUME, plan.volumes)):
@@ -121,7 +121,8 @@ def _likeness(plan: Plan, unlike: Floats, has_begun: Flags) -> Floats:
     lacked = (~plan.present & has_begun).sum(1)
     odds = np.log(_FADING) * np.arange(len(unlike))[::-1] - np.minimum(unlike**2, 8) - 8 * lacked
     weights: Floats = np.exp(odds - odds.max())
-    return weights / weights.sum()
+    weights /= weights.sum()
+    return weights
 
 
 def _going_since(plan: Plan, is_left: Flags, is_likely: Flags, lags: Floats) -> Floats:

@@ -9,8 +9,8 @@ from dilog.analysis.timeliness.expected import OVERDUE, UPCOMING
 
 PAST_RUNS = 100
 
-_t, _due, _steps = pl.col("t"), pl.col("due"), pl.col("steps_so_far")
-_FEWEST_OF_ITEM, _RECENT, _PATIENCE = 3, 10, 2
+_t, _due, _steps = pl.col("t"), pl.col("due"), pl.col("steps_succeeded")
+_FEWEST_RUNS, _RECENT, _PATIENCE = 3, 10, 2
 
 
 def turns(analysis: Timeliness, ids: pl.Series, log_delay: int) -> pl.DataFrame:
@@ -66,14 +66,20 @@ def turns(analysis: Timeliness, ids: pl.Series, log_delay: int) -> pl.DataFrame:
 
 
 def _under_way(analysis: Timeliness, jobs: pl.DataFrame) -> pl.DataFrame:
-    """Unfinished runs; and where a run is only the sum of its steps, a last one that lacks some."""
-    runs = analysis.roster.runs
+    """Unfinished runs; and where a run is only the sum of its steps, a last one that lacks some.
+
+    Such a run also goes on if the job's earlier runs have had an outcome of their own.
+    """
+    runs, is_inferred = analysis.roster.runs, pl.col("status_inferred")
+    inferred = runs.filter(is_inferred)["id"].unique()
+    lacks_steps = _steps.last() < _steps.shift().tail(2 * _RECENT).quantile(0.1, "lower")
+    lacks_outcome = ~is_inferred.shift().tail(_RECENT).any() & (pl.len() > _FEWEST_RUNS)
     last = (
-        runs.filter(_steps.is_not_null() & pl.col("is_good"))
+        runs.filter(among(pl.col("id"), inferred), "is_good")
         .group_by("id")
         .agg(
             pl.col("run_id", "t", "end").last(),
-            is_short=_steps.last() < _steps.shift().tail(2 * _RECENT).quantile(0.1, "lower"),
+            is_short=is_inferred.last() & (lacks_steps | lacks_outcome),
             usual=pl.col("duration_s").shift().tail(_RECENT).median(),
         )
         .join(jobs.select("id", "known_until", t="last_t"), on=["id", "t"])
@@ -95,13 +101,13 @@ def past_runs(analysis: Timeliness, turns: pl.DataFrame) -> pl.DataFrame:
         & pl.col("duration_s").is_between(0, 1e9),
     ).with_row_index("place")
     places = good.filter("is_whole", among(pl.col("id"), turns["id"])).select("id", "item", "place")
-    latest = pl.col("place").tail(PAST_RUNS + 1)
+    latest = pl.col("place").tail(PAST_RUNS)
     of_item = (
         places.drop_nulls("item")
         .join(turns, on=["id", "item"], how="semi", maintain_order="left")
         .group_by("id", "item")
         .agg(own=latest)
-        .filter(pl.col("own").list.len() >= _FEWEST_OF_ITEM)
+        .filter(pl.col("own").list.len() >= _FEWEST_RUNS)
     )
     chosen = (
         with_group(turns.select("turn", "id", "item"), places.group_by("id").agg(latest))

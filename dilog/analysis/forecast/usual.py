@@ -37,7 +37,7 @@ def with_usual(
         plain = logs - effects[:, :-1]
         levels = _levels(plain, real)
         expected = np.exp(levels + effects)
-        low, high = _range(plain - levels[:, :-1], real, effects.any(1))
+        low, high = _range(plain - levels[:, :-1], real, np.abs(effects).max(1) > 0)
         usual, of_past = expected[:, -1], expected[:, :-1][real]
         grown, rate = growth(np.exp(plain), times - start[:, None], real)
         figures[:, known] = usual, -usual * np.expm1(low), usual * np.expm1(high), grown, rate

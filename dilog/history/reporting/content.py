@@ -157,10 +157,7 @@ def _lateness(period: Period) -> Iterator[Block]:
 
 def _ahead(period: Period) -> Iterator[Block]:
     """The deadlines that were in danger at the period's end."""
-    rows = period.history._promised_forecast()
-    if rows.height:
-        rows = rows.filter(pl.col("at_risk") | pl.col("outgrows_at").is_not_null())
-    if rows.height:
+    if (rows := period.history._warnings_ahead()).height:
         yield Heading("Deadlines at risk")
         columns = ("job", "workspace", "state", "expected_end", "deadline", "outgrows_at")
         yield from _table(period.history, rows, columns)
