@@ -161,6 +161,7 @@ def graph(edges: pl.DataFrame, series: pl.DataFrame) -> Graph:
             shown.select(a="data", b="key"),
         ]
     ).select(pl.all().replace_strict(nodes["key"], nodes["node"], return_dtype=pl.Int64))
+    links = links.cast(pl.Int64)  # without rows, `replace_strict` keeps the old type
     return Graph(nodes, links.unique().sort("a", "b"), _memberships(nodes, series))
 
 
