@@ -163,7 +163,7 @@ def _choose_days(now: datetime, today: date) -> None:
         change(since=str(day or ALL_TIME), until=str(max(day or last, last)))
 
     def write_last(day: date | None) -> None:
-        change(since=str(min(day or first, first)), until=day and str(day))
+        change(since=str(min(day or first, first)), until=str(day) if day else None)
 
     for title, day, write in (("From", first, write_first), ("To", last, write_last)):
         st.date_input(

@@ -104,7 +104,8 @@ def _actions(stored: Store, column: str, ways: dict[str, str]) -> dict[str, Cell
     """A last column of links, each to the preview of a removal, for those who may remove."""
 
     def cell(row: Row) -> Part:
-        name, links = str(row[column]), []
+        name = str(row[column])
+        links: list[Part] = []
         for label, way in ways.items():
             href, said = ui.here(**{way: name}), f"{label} {column} {name}"
             links += [" · ", tag("a", f"{label}…", href=href, aria_label=said)]
