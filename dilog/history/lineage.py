@@ -17,14 +17,20 @@ from dilog.analysis.lineage.standing import IN_DOUBT
 from dilog.analysis.lineage.subjects import RUN, Subject
 from dilog.analysis.runs.keys import among, job_key, key_of
 from dilog.analysis.runs.ownership import owner_now
-from dilog.analysis.runs.search import Filters, with_id
+from dilog.analysis.runs.search import Filters
+from dilog.analysis.runs.totals import as_jobs
 from dilog.analysis.timeliness.breaches import declared_needs
 from dilog.history.completeness import CompletenessQuestions
 from dilog.history.health import HealthQuestions
+from dilog.model.errors import UnknownNameError
 from dilog.model.schema import JOB, SERIES
+from dilog.model.status import is_finished
 from dilog.settings.expectations import thresholds
 
-_IDS = ("system", "scope", "run_id", "shared_id", "depth")
+_OF_A_TREE = (
+    *(*SERIES, "scope", "run_id", "shared_id", "root_run_id", "parent_run_id", "depth"),
+    *("status", "steps_failed", "kind", "source", "target"),
+)
 
 
 @dataclass(frozen=True)
@@ -203,13 +209,13 @@ def impact_of(history: LineageQuestions, what: str) -> Impact:
     kind, name = subjects.split_kind(what)
     if subject := None if kind == RUN else history._meant_by(what):
         name, rows = subject.name, _of_subject(history, subject)
-    elif kind in (None, RUN) and with_id(history.table.select(_IDS), name).height:
-        tree = history._tree(name)
+        has_failed = not rows["is_stale"].any() and _has_failed(history, subject)
+    elif kind in (None, RUN) and (tree := _tree(history, name)).height:
         name = "/".join(filter(None, tree.select("job", "step").row(0)))
-        rows = _of_run(history, tree.with_columns(history._item()))
+        rows, has_failed = _of_run(history, tree), impact.has_failed(tree)
     else:
         raise subjects.unknown(history._graph(), history._all_jobs(), what, "job, table or run")
-    return Impact(impact_sentence(name, rows), history._with_owners(rows))
+    return Impact(impact_sentence(name, rows, has_failed=has_failed), history._with_owners(rows))
 
 
 def has_lineage(history: LineageQuestions, job: Mapping[str, str | None]) -> bool:
@@ -223,6 +229,24 @@ def choices(history: LineageQuestions) -> dict[str, str]:
     known = history._graph()
     troubled = history._record().present.filter(until=step_runs.NEVER)["seed"]
     return subjects.choices(known, troubled)
+
+
+def _tree(history: LineageQuestions, run_id: str) -> pl.DataFrame:
+    """A run and its steps, in the few columns that are needed; empty if there is none."""
+    narrow = history.with_filters(history.filters)
+    narrow._quicker_table = history.table.select(_OF_A_TREE)
+    try:
+        return narrow._tree(run_id).with_columns(history._item())
+    except UnknownNameError:
+        return pl.DataFrame()
+
+
+def _has_failed(history: LineageQuestions, subject: Subject) -> bool:
+    """Whether it is a job whose last run failed."""
+    if subject.job is None:
+        return False
+    runs = as_jobs(history.table).filter(job_key == subject.job, ~pl.col("is_debug"), is_finished)
+    return impact.has_failed(runs.select("status", "steps_failed").last().collect())
 
 
 def _of_subject(history: LineageQuestions, subject: Subject) -> pl.DataFrame:

@@ -259,14 +259,20 @@ def test_names_that_mean_two_things_or_nothing():
     assert set(states(history, "dw.fact")) == {"other", "dw.fact", "mart", "mart.finance"}
     assert set(states(history, "job:dw.fact")) == {"other"}
     assert set(states(history, "finance")) == {"mart.finance"}
-    assert "the logs do not say what it writes" in impact_of(history, "beat").sentence
+    assert "The logs do not say what beat writes" in impact_of(history, "beat").sentence
     with pytest.raises(DilogError, match=r"More than one table .* erp.orders, stg.orders"):
         history.impact("orders")
     with pytest.raises(DilogError, match=r"no job or table named 'stages'. The nearest is 'stage'"):
         history.lineage("stages")
 
 
-def test_old_logs_give_no_all_clear():
+def test_there_is_no_all_clear_over_old_logs_unknown_statuses_or_a_failure():
+    unknown = asked(chain(stage={"status": "unknown"}))
+    assert impact_of(unknown, "stage").sentence.startswith("Cannot tell")
+    rows = [*pipeline(LAST), run("mail", LAST, 0.5, status="failed", parent_run_id="nightly-11-0")]
+    for what in ("nightly", "nightly-11-0"):
+        assert impact_of(asked(rows), what).sentence.startswith("nightly failed")
+    assert asked(rows).impact("nightly-11-0").is_empty()
     assert impact_of(asked(chain(), hour=500), "stage").sentence.startswith("Cannot tell")
 
 

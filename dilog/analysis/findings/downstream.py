@@ -29,7 +29,7 @@ _CAUSES = {
 _WAITS, _VOLUMES = ("overdue", "deadline", "at risk", "stale table"), ("empty load", "low volume")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Effect:
     """From the `seeds`, trouble has `reached` these nodes `since` a time in milliseconds."""
 
@@ -52,6 +52,7 @@ class Downstream:
         for row in unmet.filter("is_latest").to_dicts():
             self._readers[job_of(row)].add(row["node"])
         self._do_not_wait = set(unmet.filter(~pl.col("is_slight")).select(JOB).unique().rows())
+        self._waiting: dict[Effect, set[int]] = {}
         self._names = record.graph.nodes["name"].to_list()
 
     def told(self, finding: Finding) -> Finding:
@@ -80,6 +81,10 @@ class Downstream:
             for place, finding in enumerate(findings)
             if all(part.kind in follows and part.job for part in finding.whole())
         }
+        about = defaultdict(list)
+        for place, parts in left.items():
+            for node in self._steps_of(parts[0]):
+                about[node].append(place)
         leads = [
             (effect.since, finding.rank, place, part, effect)
             for place, finding in enumerate(findings if left else [])
@@ -89,12 +94,14 @@ class Downstream:
         taken: dict[int, list[int]] = defaultdict(list)
         gone: set[int] = set()
         for _, _, place, part, effect in sorted(leads, key=lambda lead: lead[:3]):
-            for other, parts in list(left.items()) if place not in gone else []:
-                is_other = parts[0].top_job != part.top_job and other not in (place, *taken)
-                if is_other and all(self._follows(each, part, effect) for each in parts):
+            if place in gone:
+                continue
+            near = {other for node in effect.reached for other in about.get(node, ())}
+            for other in sorted(near - gone - taken.keys() - {place}):
+                is_other = left[other][0].top_job != part.top_job
+                if is_other and all(self._follows(each, part, effect) for each in left[other]):
                     taken[place].append(other)
                     gone.add(other)
-                    del left[other]
         return taken
 
     def _staleness(self, part: Finding) -> Effect | None:
@@ -119,25 +126,35 @@ class Downstream:
     def _follows(self, part: Finding, cause: Finding, effect: Effect) -> bool:
         """Whether the one came after the other, and is what would come of it."""
         job, since = job_of(vars(part)), effect.since // 1000 * 1000
+        up = self._graph.up
         if not (steps := self._steps_of(part) & effect.reached):
             return False
         if part.kind == "dependency":
-            needed = {
-                self._names[node] for node in effect.reached if self._graph.kinds[node] == STEP
-            }
-            return (
-                cause.kind not in _VOLUMES and part.needs in needed and _time(part.since) >= since
-            )
+            writers = {w for step in steps for table in up[step] for w in up[table]}
+            is_needed = any(self._names[node] == part.needs for node in writers & effect.reached)
+            return is_needed and cause.kind not in _VOLUMES and _time(part.since) >= since
         if part.kind in _VOLUMES:
             return _time(part.since) >= since
         last_run = _time(self._now.job(vars(part)).get("last_run_at"))
         if cause.kind in (*_VOLUMES, "dependency") or job in self._do_not_wait or last_run >= since:
             return False
-        # It was due only after the trouble began, and nothing on the way to it has gone ahead.
-        due = self._now.job(vars(part)).get("due_at") if part.kind == "stale table" else part.since
-        ahead = {n for n in effect.reached - effect.seeds if self._last_starts.get(n, 0) >= since}
-        held_up = self._graph.reach(effect.seeds, without=ahead)
-        return _time(due or self._now.now) >= since and any(step in held_up for step in steps)
+        return self._due(part) >= since and not steps.isdisjoint(self._held_up(effect))
+
+    def _due(self, part: Finding) -> int:
+        """When what a finding waits for was due."""
+        if part.kind != "stale table":
+            return _time(part.since)
+        lapses = self._lapses[job_of(vars(part))]
+        own = (row["since"] for row in lapses if self._names[row["seed"]] == part.anchor)
+        return min(own, default=0)
+
+    def _held_up(self, effect: Effect) -> set[int]:
+        """What lies downstream, as far as no step on the way has gone ahead regardless."""
+        if effect not in self._waiting:
+            starts = self._last_starts
+            ahead = {n for n in effect.reached - effect.seeds if starts.get(n, 0) >= effect.since}
+            self._waiting[effect] = set(self._graph.reach(effect.seeds, without=ahead))
+        return self._waiting[effect]
 
     def _steps_of(self, part: Finding) -> set[int]:
         """Those of its job; for a load, only the step and item that it is about."""

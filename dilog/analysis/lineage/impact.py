@@ -13,7 +13,7 @@ from dilog.analysis.lineage.step_runs import FAILED, NEVER, SKIPPED, StepRuns
 from dilog.analysis.lineage.subjects import Subject
 from dilog.analysis.runs.keys import among, job_key, root_key, series_key
 from dilog.model.schema import complete
-from dilog.model.status import is_failed
+from dilog.model.status import is_failed, is_finished
 
 UPSTREAM, ITSELF, DOWNSTREAM = "upstream", "itself", "downstream"
 _node, _seed = pl.col("node"), pl.col("seed")
@@ -61,9 +61,15 @@ def of_run(record: Record, tree: pl.DataFrame) -> pl.DataFrame:
     tests = tree.filter(is_failed, kind="test")
     tests = graph.steps.filter(among(pl.col("key"), tests.select(series_key)["key"]))["node"]
     tested = {table for test in tests for table in graph.up[test]}
-    reach = graph.reach(tested or _outputs(graph, own))
+    reach = graph.reach(tested or _outputs(graph, () if has_failed(tree) else own))
     well = IN_DOUBT if tested else NOT_AFFECTED
     return record.standing(origins, {}).rows(reach, well, without_jobs_of=own)
+
+
+def has_failed(runs: pl.DataFrame) -> bool:
+    """Whether the first of these runs failed, or a step of it did."""
+    is_bad = pl.col("status").is_in(["failed", "cancelled"]) | (pl.col("steps_failed") > 0)
+    return bool(runs.head(1).select((is_bad & is_finished).any()).item())
 
 
 def last_writers(record: Record, tree: pl.DataFrame) -> list[int]:

@@ -19,7 +19,6 @@ HAPPENED = {
     SKIPPED: "did not run",
     LATE: "was late",
 }
-UNKNOWN_OUTPUT = "The logs do not say what it writes; `writes` in [[expect]] can."
 
 
 def stale_clause(tables: Sequence[str], exposures: Sequence[str]) -> str:
@@ -29,7 +28,7 @@ def stale_clause(tables: Sequence[str], exposures: Sequence[str]) -> str:
     return f"{listed(names)} {verb} stale" if names else ""
 
 
-def impact_sentence(name: str, rows: pl.DataFrame) -> str:
+def impact_sentence(name: str, rows: pl.DataFrame, *, has_failed: bool) -> str:
     """What happened and what is stale; or what would be."""
     stale = rows.filter("is_stale")
     if stale.height:
@@ -42,16 +41,22 @@ def impact_sentence(name: str, rows: pl.DataFrame) -> str:
             _they_have(ran, "run on stale input"),
             _they_have(waiting, "yet to run on fresh input"),
         ]
-        return f"{_causes(stale)}: {'; '.join(filter(None, parts))}."
+        is_held_up = has_failed and (stale["cause"] == SKIPPED).all()
+        why = f"{name} failed" if is_held_up else _causes(stale)
+        return f"{why}: {'; '.join(filter(None, parts))}."
     if rows.is_empty():
-        return f"{name}: {UNKNOWN_OUTPUT[0].lower()}{UNKNOWN_OUTPUT[1:]}"
+        what = f"{name} failed, but the logs do not say what it should have written"
+        what = what if has_failed else f"The logs do not say what {name} writes"
+        return f"{what}. In dilog.toml, [[expect]] has `writes` for that."
     every = listed([part for kind in (TABLE, JOB_KIND, EXPOSURE) for part in _counted(rows, kind)])
     if (rows["state"] == IN_DOUBT).any():
         return f"{name} failed a test. Nothing is stale, but it puts {every} in doubt."
     if (rows["state"] == CAUGHT_UP).any():
         return f"{_causes(rows.drop_nulls('cause'))}, but nothing is stale: all has caught up."
+    if has_failed:
+        return f"{name} failed, though not in a step that is known to write. It reaches {every}."
     if (rows["state"] == CANNOT_TELL).any():
-        unsure = "Cannot tell what is stale, as the logs have stopped."
+        unsure = "Cannot tell what is stale: the logs have stopped, or do not say how a run ended."
         return f"{unsure} Trouble in {name} would reach {every}."
     return f"Nothing is stale because of {name}. Trouble in it would reach {every}."
 
@@ -64,9 +69,8 @@ def _causes(rows: pl.DataFrame) -> str:
 
 
 def _they_have(jobs: Sequence[str], what: str) -> str:
-    return f"{listed(_named(jobs, 'job', 2))} {'have' if len(jobs) > 1 else 'has'} {what}" * bool(
-        jobs
-    )
+    verb = "have" if len(jobs) > 1 else "has"
+    return f"{listed(_named(jobs, 'job', 2))} {verb} {what}" if jobs else ""
 
 
 def _named(names: Sequence[str], noun: str, most: int) -> list[str]:

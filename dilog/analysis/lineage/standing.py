@@ -80,9 +80,9 @@ class Standing:
             ],
             how="diagonal",
         )
-        is_unknown = among(key_of(*JOB[:2]), self.quiet) | (
-            (_kind == TABLE) & pl.col("job").is_null() & (well == FRESH)
-        )
+        is_unknown = pl.col("is_unknown") | among(key_of(*JOB[:2]), self.quiet)
+        if well == FRESH:
+            is_unknown |= (_kind == TABLE) & pl.col("job").is_null()
         order = _kind.replace_strict({JOB_KIND: 0, TABLE: 1, EXPOSURE: 2})
         return (
             rows.with_columns(
@@ -133,6 +133,7 @@ class Standing:
         last = runs.last_of(steps)
         return steps.with_columns(
             last["t"],
+            last["is_unknown"],
             runs.ids.gather(last["row"]),
             ran_on_stale_input=(pl.lit(first["end"]) < _until) & ~pl.col("is_origin"),
             has_failed=pl.lit(last["fault"] == FAILED) & _is_stale,
@@ -152,7 +153,7 @@ class Standing:
             .sort("is_stale", "is_origin", "t", "node")
             .group_by(node="table")
             .agg(
-                pl.col(*SERIES, "t", "run_id").last(),
+                pl.col(*SERIES, "t", "run_id", "is_unknown").last(),
                 _has_run.any(),
                 by_origin=pl.col("is_origin").any(),
             )
@@ -199,6 +200,7 @@ class Standing:
                 pl.col(told).last(),
                 pl.col("hops").sort_by(pl.col("hops").abs(), "hops").first(),
                 _since.min(),
+                pl.col("is_unknown").any(),
                 _has_run.any(),
                 pl.when(pl.len() == 1).then(pl.col("step", "item").first()),
             )

@@ -102,6 +102,7 @@ def run_facts(table: pl.LazyFrame) -> pl.DataFrame:
             fault=pl.coalesce(pl.when(is_so).then(pl.lit(f, CAUSE)) for f, is_so in fault.items()),
             is_good=is_succeeded,
             is_skipped=_status == "skipped",
+            is_unknown=_status == "unknown",
             has_no_rows=pl.max_horizontal("rows_read", "rows_written") == 0,
             is_root=pl.col("depth") == 0,
             lists_all_steps=is_dbt & ~pl.col("is_leaf"),
@@ -123,7 +124,8 @@ def step_runs(graph: Graph, facts: pl.DataFrame, empty: pl.DataFrame) -> StepRun
         facts = facts.with_columns(_fault.fill_null(pl.when(is_empty).then(pl.lit(EMPTY, CAUSE))))
     facts = facts.with_columns(pl.col("is_good") & _fault.is_null())
     own = facts.select(
-        *("row", "series", "root", "t", "end", "fault", "is_good", "is_skipped", "last_attempt")
+        *("row", "series", "root", "t", "end", "fault"),
+        *("is_good", "is_skipped", "is_unknown", "last_attempt"),
     ).join(steps, on="series")
     # A loop's other rounds do not make up for the one that failed.
     spoilt = own.filter("last_attempt", _fault.is_not_null()).select(key_of("series", "root"))

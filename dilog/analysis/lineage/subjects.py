@@ -27,6 +27,9 @@ class Subject:
     data: list[int]
     """A table or an exposure."""
 
+    job: int | None = None
+    """The key of the job."""
+
     @property
     def nodes(self) -> list[int]:
         """Its steps and data."""
@@ -76,9 +79,10 @@ def subject(
 
 
 def _subject(graph: Graph, jobs: pl.DataFrame, data: pl.DataFrame) -> Subject:
-    steps = graph.jobs.filter(among(pl.col("of"), jobs.select(job_key)["key"]))["node"]
+    keys = jobs.select(job_key)["key"]
+    steps = graph.jobs.filter(among(pl.col("of"), keys))["node"].sort().to_list()
     name = (jobs["job"] if jobs.height else data["name"])[0]
-    return Subject(name, steps.sort().to_list(), data["node"].to_list())
+    return Subject(name, steps, data["node"].to_list(), next(iter(keys), None))
 
 
 def unknown(graph: Graph, jobs: pl.DataFrame, what: str, kinds: str) -> UnknownNameError:

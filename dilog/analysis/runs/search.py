@@ -10,7 +10,7 @@ import polars as pl
 from dilog.analysis.runs.matching import STEP_WORDS, matching, with_step_words
 from dilog.analysis.runs.ownership import is_owned
 from dilog.analysis.runs.short_ids import address, is_digest, typable
-from dilog.model.errors import AmbiguousNameError, DilogError
+from dilog.model.errors import AmbiguousNameError, DilogError, UnknownNameError
 from dilog.model.schema import KEY, happened_at
 
 EXACT = (
@@ -132,7 +132,7 @@ def find_run(runs: pl.LazyFrame, run_id: str, job: Filters | None = None) -> pl.
     """The run that `with_id` finds, and its steps in tree order. `job` decides among several."""
     found = with_id(runs, run_id)
     if found.is_empty():
-        raise DilogError(f"No run has the id {run_id!r}.")
+        raise UnknownNameError(f"No run has the id {run_id!r}.")
     if found.height > 1 and job and (of_job := with_id(job.apply(runs), run_id)).height:
         found = of_job
     if found.height > 1:
