@@ -10,6 +10,7 @@ if jobs.is_empty():
     ui.empty("No jobs match.")
 timeliness_views.quiet_sources(history)
 timeliness_views.lead(jobs)
+forecast_views.warnings(history)
 timeliness_views.service_levels(history)
 
 views = {

@@ -13,13 +13,18 @@ _ENDS = ("expected_end", "earliest_end", "latest_end", "deadline")
 _MOST_TOLD = 5
 
 
-def forecasts(history: History) -> None:
-    """What is at risk or outgrowing its deadline, then every running and next-due run."""
+def warnings(history: History) -> None:
+    """The first few runs at risk, and jobs that are outgrowing their deadline."""
     rows = history.forecast()
     for row in rows.filter("at_risk").head(_MOST_TOLD).to_dicts():
         _tell(history, row, ui.link(row["job"], ui.job_url(row)))
     for row in rows.drop_nulls("outgrows_at").head(_MOST_TOLD).to_dicts():
         ui.say(ui.link(row["job"], ui.job_url(row)), f": {outgrowing(row, ui.timezone())}.")
+
+
+def forecasts(history: History) -> None:
+    """Every running and next-due run."""
+    rows = history.forecast()
     standing = pl.when("at_risk").then(pl.lit("at risk")).otherwise("state")
     ui.table(
         rows.with_columns(state=standing),

@@ -6,9 +6,11 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 import pytest
 
+import dilog
 from benchmarks.forecast_cases import KINDS, caught
 from dilog.alerts import Alerts
 from dilog.settings import Settings
+from tests.service.server import answer, client_of
 from tests.support import cli, cli_json, history_of
 
 DAY = datetime(2026, 3, 11, tzinfo=UTC)
@@ -71,6 +73,15 @@ def test_a_late_start_is_at_risk_before_its_deadline(tmp_path):
     (row,) = cli_json("forecast", *options)
     assert (row["run_id"], row["at_risk"]) == ("x", True)
     assert row["earliest_end"] < row["expected_end"] < row["latest_end"]
+    assert "## Deadlines at risk" in dilog.scan(log).at(at(5.8)).report("markdown")
+
+
+def test_the_api_forecasts_by_the_clock(tmp_path):
+    start = datetime.now(UTC) - timedelta(minutes=5)
+    (tmp_path / "runs.csv").write_text(f"run_id,job,status,started_at\nx,new,running,{start}")
+    cli("load", "runs.csv")
+    (row,) = answer(client_of().get("/forecast?job=new"))["results"]
+    assert (row["state"], row["basis"]) == ("running", "no earlier success to go by")
 
 
 @pytest.mark.parametrize("kind", ["stalls, no rows", "three lanes"])

@@ -10,7 +10,7 @@ from dilog.analysis.forecast.usual import with_usual
 from dilog.analysis.runs.keys import among, job_key, key_of, with_group
 from dilog.analysis.timeliness import Timeliness
 from dilog.analysis.timeliness.breaches import DEADLINE, TOO_LONG
-from dilog.analysis.timeliness.cadence.clocks import DAY
+from dilog.analysis.timeliness.cadence.clocks import DAY, MINUTE
 from dilog.analysis.timeliness.roster import ABOUT
 from dilog.model.schema import JOB, TIME
 
@@ -101,12 +101,15 @@ def _told(rows: pl.DataFrame, names: pl.Series, now: int) -> pl.DataFrame:
     def time(seconds: pl.Expr) -> pl.Expr:
         return (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(TIME)
 
-    # To the second, unless that would be much of the run.
-    def end(seconds: pl.Expr) -> pl.Expr:
-        ahead = seconds.clip(now + 1e-3)
-        return time(pl.when(pl.col("usual") > 100).then(ahead.ceil()).otherwise(ahead))
-
     middle = _start + pl.col("usual")
+    before, after = upstream.together("early", "shorter"), upstream.together("late", "longer")
+    width = before + after
+    unit = pl.when(width > 4 * MINUTE).then(MINUTE).when(width > 10).then(1).otherwise(1e-3)
+
+    def end(seconds: pl.Expr) -> pl.Expr:
+        """No more exact than the range allows, and after now."""
+        return (seconds / unit).round().clip((now / unit).round(3).floor() + 1) * unit
+
     reached = pl.col("anchor") + (pl.col("allowed") - pl.col("grown")) / pl.col("growth")
     horizon = (_SPANS_AHEAD * (now - pl.col("first_t"))).clip(upper_bound=_LOOK_AHEAD)
     state = (
@@ -119,16 +122,16 @@ def _told(rows: pl.DataFrame, names: pl.Series, now: int) -> pl.DataFrame:
     )  # fmt: skip
     return (
         rows.with_columns(
-            at_risk=((middle.clip(now) > _deadline) | (_deadline < now)).fill_null(False),
+            at_risk=((end(middle) > _deadline) | (_deadline < now)).fill_null(False),
             waited_job=pl.lit(names).gather(pl.col("waits_for")),
         )
         .filter(upstream.is_planned | pl.col("at_risk"))
         .select(
             *JOB,
             "run_id",
-            expected_end=end(middle),
-            earliest_end=end(middle - upstream.together("early", "shorter")),
-            latest_end=end(middle + upstream.together("late", "longer")),
+            expected_end=time(end(middle)),
+            earliest_end=time(end(middle - before)),
+            latest_end=time(end(middle + after)),
             deadline=time(_deadline),
             at_risk="at_risk",
             state=state,
