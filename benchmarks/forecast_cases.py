@@ -49,6 +49,10 @@ KINDS = {
     "a level shift, weekends": Kind(shift=1.8, weekend=0.5),
     "three lanes": Kind(lanes=3, steps=(9, 15)),
     "a loop in any order, only ends": Kind(is_shuffled=True, shows_starts=False, steps=(8, 14)),
+    "three lanes in any order, only ends": Kind(
+        lanes=3, is_shuffled=True, shows_starts=False, steps=(12, 18)
+    ),
+    "a stall in every twentieth step": Kind(stalls=0.05, noise=0.08),
 }
 HELD_OUT = {
     "powers, rough counts": Kind(powers=(0.6, 1.3), row_noise=0.1, spread=0.45, runs=(15, 120)),

@@ -109,3 +109,12 @@ class Plan:
         has_begun = self.starts[:-1, :, None] <= self._begun[:, None]
         going = has_begun & (self.ends[:-1, :, None] > self._begun[:, None])
         return max(int(np.quantile(going.sum(1).max(1)[-_ORDER_RUNS:], 0.8)), 1)
+
+    @cached_property
+    def lanes_freed(self) -> Floats:
+        """When each lane finished its latest step in the run under way, the earliest first."""
+        freed, starts, ends = np.zeros(self.lanes), self.starts[-1], self.ends[-1]
+        done = np.flatnonzero(np.isfinite(ends))
+        for step in done[np.argsort(starts[done])]:
+            freed[np.abs(freed - starts[step]).argmin()] = ends[step]
+        return np.sort(freed)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dilog.analysis.drift.panel import Flags, Floats, median
+from dilog.analysis.drift.panel import Flags, Floats, Whole, median
 from dilog.analysis.forecast.lines import LEAST, Lines, doubt_of_few, lines
 from dilog.analysis.forecast.plan import Plan
 from dilog.analysis.forecast.size import size_by, surprise, whole_size
@@ -41,7 +41,7 @@ def replay(plan: Plan, usual: Floats, upstream: Floats, elapsed: float) -> Repla
     spans = (plan.seconds[:-1] + plan.lags)[:, is_left].T
     present = plan.present[:, is_left].T
 
-    used, terms, whole, explained = _best_terms(plan, usual, upstream, np.nansum(spans, axis=0))
+    used, terms, unlike, explained = _best_terms(plan, usual, upstream, np.nansum(spans, axis=0))
     steps = lines(terms, spans, present)
     # Errors from one earlier run stay together, since what slows one step often slows the next.
     errors = steps.errors[:, np.arange(_PLAYS) % runs].T * np.sqrt(1 + steps.novelty)
@@ -52,8 +52,8 @@ def replay(plan: Plan, usual: Floats, upstream: Floats, elapsed: float) -> Repla
         ratio, witnesses = surprise(plan.seconds, plan.volumes)
         errors += ratio * np.clip(0.35 * _evenly(dice) + (0.9 if witnesses > 1 else -0.2), 0, 1.1)
         used = (*used, STEPS) if witnesses > 1 and STEPS not in used else used
-    occurs = present.T[dice.choice(runs, _PLAYS, p=_likeness(plan, whole, has_begun))]
-    occurs |= has_begun[is_left]
+    alike = dice.choice(runs, _PLAYS, p=_likeness(plan, unlike, has_begun))
+    occurs = present.T[alike] | has_begun[is_left]
     lengths = steps.fitted[:, -1] * np.exp(np.clip(errors, -9, 9)) * occurs
 
     lags = median(plan.lags.T, plan.present.T)[is_left]
@@ -67,7 +67,10 @@ def replay(plan: Plan, usual: Floats, upstream: Floats, elapsed: float) -> Repla
     overrun *= dice.lognormal(0, 1.2, lengths.shape)
     lengths = np.where(lengths < waited, waited + overrun, lengths)
 
-    ends = _ends(plan, is_left, lengths, lags, since, elapsed)
+    usual_starts = np.nan_to_num(plan.starts[:-1, is_left], nan=-1)
+    usual_starts[:, -1], usual_starts[:, np.isfinite(since)] = np.inf, -np.inf
+    orders = np.argsort(usual_starts, kind="stable")[dice.integers(runs, size=len(kept))]
+    ends = _ends(plan, is_left, orders, lengths, lags, since, elapsed)
     low, middle, high = np.quantile(ends, (0.05, 0.5, 0.95))
     return Replay(low, middle, high, used, bool((lacking == 0).mean() < 0.02))
 
@@ -136,28 +139,36 @@ def _going_since(plan: Plan, is_left: Flags, is_likely: Flags, lags: Floats) -> 
         return since
     before = plan.before[:, is_left]
     is_ready = is_likely & ~(is_likely @ before[is_left])
-    ready = np.where(plan.queues[is_left], ends.max(), (ends[:, None] * before).max(0))
-    # If more could run than there are lanes, the longest are the likeliest.
-    longest = np.argsort(-median(plan.seconds[:-1].T, plan.present.T)[is_left] * is_ready)
-    is_going = is_ready & (np.argsort(longest) < plan.lanes)
-    return np.where(is_going, np.maximum(ready, plan.new_until), np.nan)
+    # If more could run than there are lanes: the first, or the longest if they keep no order.
+    places = np.argsort(np.argsort(plan.starts[:-1, is_left] + np.where(is_ready, 0, np.nan)))
+    first = places.mean(0)
+    if is_ready.any() and places.std(0)[is_ready].mean() > first[is_ready].std():
+        first = -median(plan.seconds[:-1].T, plan.present.T)[is_left]
+    lane = np.argsort(np.argsort(np.where(is_ready, first, np.inf)))
+    freed = plan.lanes_freed[np.minimum(lane, plan.lanes - 1)] * plan.queues[is_left]
+    ready = np.maximum((ends[:, None] * before).max(0, initial=plan.new_until), freed)
+    return np.where(is_ready & (lane < plan.lanes), ready, np.nan)
 
 
 def _ends(
-    plan: Plan, is_left: Flags, lengths: Floats, lags: Floats, since: Floats, elapsed: float
+    plan: Plan,
+    is_left: Flags,
+    orders: Whole,
+    lengths: Floats,
+    lags: Floats,
+    since: Floats,
+    elapsed: float,
 ) -> Floats:
-    """Each step starts when those before it have ended and a lane is free."""
-    before, plays = plan.before[is_left][:, is_left], np.arange(len(lengths))
-    lengths = np.ascontiguousarray(lengths.T)
+    """In a play's order, each step starts when those before it have ended and a lane is free."""
+    waits_for, plays = plan.before[is_left][:, is_left].T, np.arange(len(lengths))
     ends, is_going = np.zeros(lengths.shape), np.isfinite(since)
     free = np.zeros((len(plays), max(plan.lanes, is_going.sum())))
-    for step in np.argsort(~is_going, kind="stable"):
-        start = since[step]
-        if not is_going[step]:
-            ready = ends[before[:, step]].max(0, initial=elapsed - lags[step])
-            start = np.maximum(ready, free.min(1))
-        ends[step] = np.maximum(start + lengths[step], elapsed)
-        lane = np.where(start >= free.T, free.T, -1).argmax(0)
-        free[plays, lane] = np.where(lengths[step] > 0, ends[step], free[plays, lane])
-    last: Floats = ends.max(0)
+    for step in orders.T:
+        ready = np.maximum((ends * waits_for[step]).max(1), elapsed - lags[step])
+        start = np.where(is_going[step], since[step], np.maximum(ready, free.min(1)))
+        length = lengths[plays, step]
+        ends[plays, step] = end = np.maximum(start + length, elapsed)
+        lane = np.where(free <= start[:, None], free, -1).argmax(1)
+        free[plays, lane] = np.where(length > 0, end, free[plays, lane])
+    last: Floats = ends.max(1)
     return last
