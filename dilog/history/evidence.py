@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from dilog.analysis.findings.thresholds import AT_RISK, OUTGROWING
 from dilog.model.schema import SERIES
 
 Row = Mapping[str, Any]
@@ -48,7 +49,8 @@ def _place(finding: Row) -> Evidence:
         return Evidence(page, {**own, "asset": series_key(finding)})
     if job and page in _SECTIONS:
         place = {"tool": finding["system"], "in": finding["workspace"], "step": finding["step"]}
-        return Evidence("job", {"name": job, **place}, _SECTIONS[page])
+        section = "" if kind in (AT_RISK, OUTGROWING) else _SECTIONS[page]  # forecasts come first
+        return Evidence("job", {"name": job, **place}, section)
     if finding["run_id"] and page in ("failures", "sources"):
         return Evidence("run", {"id": finding["run_id"], "in": finding["workspace"], "of": job})
     if page == "sources":
