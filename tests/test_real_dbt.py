@@ -49,6 +49,8 @@ def test_a_project_reads_alike_from_dilog_run_from_its_folder_and_from_both(monk
         assert not history.impact("revenue")["is_stale"].any()
         assert set(history.failures(each=True)["outcome"]) == {"fixed by a rerun"}
     assert dbt("source freshness --target prod", DBT_LOG_FORMAT_FILE="json") == 1
+    behind = dilog.Store().history().impact("parcels").select("name", "cause").rows()
+    assert behind == [("shop.main.parcels", "stale source")]
     Path("models/lost.sql").write_text("select * from {{ ref('gone') }}")
     assert dbt("build --target prod") == 2
 

@@ -14,7 +14,7 @@ Card = dict[str, Any]
 _BAD, _WELL = STATUS_COLOURS["failed"], STATUS_COLOURS["succeeded"]
 LINEAGE_LOOKS = {
     **dict.fromkeys(("failed", "cancelled"), (_BAD, "✕")),
-    **dict.fromkeys(("empty", "late", "stale source"), (_BAD, "!")),
+    **dict.fromkeys(("empty", "late", "left out", "stale source"), (_BAD, "!")),
     "skipped": (WARNING, "»"),
     **dict.fromkeys(("stale", "ran on stale input", "not run since", "in doubt"), (WARNING, "!")),
     "cannot tell": (BASELINE, "?"),
@@ -55,8 +55,7 @@ def lineage(rows: pl.DataFrame, *, timezone: str = "UTC") -> alt.LayerChart:
         .encode(x, y, text="text:N")
     )
     layers = [_arrows(shown, x, y), *_card_layers(drawn, x, y, columns, timezone), notes]
-    chart: alt.LayerChart = alt.layer(*layers).properties(height=int(height * _ROW_PIXELS) + 20)
-    return chart
+    return alt.LayerChart(layer=layers, height=int(height * _ROW_PIXELS) + 20)
 
 
 def _cards(rows: pl.DataFrame) -> list[Card]:

@@ -15,12 +15,13 @@ from dilog.analysis.lineage.impact import Record
 from dilog.analysis.lineage.sentences import impact_sentence
 from dilog.analysis.lineage.standing import IN_DOUBT
 from dilog.analysis.lineage.subjects import RUN, Subject
-from dilog.analysis.runs.keys import among, job_key, key_of
+from dilog.analysis.runs.keys import among, job_key
 from dilog.analysis.runs.ownership import owner_now
 from dilog.analysis.runs.search import Filters
 from dilog.analysis.runs.totals import as_jobs
 from dilog.analysis.timeliness.breaches import declared_needs
 from dilog.history.completeness import CompletenessQuestions
+from dilog.history.decisions import RETIRED
 from dilog.history.health import HealthQuestions
 from dilog.model.errors import UnknownNameError
 from dilog.model.schema import JOB, SERIES
@@ -147,7 +148,9 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
 
         nodes, causes = list(nodes), list(causes)
         writers = known.links.filter(pl.col("b").is_in(nodes))["a"]
-        suspects, wanted = jobs_of(causes), jobs_of([*causes, *nodes, *writers])
+        readers = known.links.filter(pl.col("a").is_in(causes))["b"]
+        checks = known.steps.filter(among(pl.col("node"), readers), system="dbt", writes=False)
+        suspects, wanted = jobs_of(causes), jobs_of([*causes, *nodes, *writers, *checks["node"]])
         # A job is overdue only if its source has been heard from since.
         heard = self.table.group_by(JOB[:2]).agg(pl.col("last_seen_at").max()).collect()
         timed = self._only_jobs(suspects, among(pl.col("last_seen_at"), heard["last_seen_at"]))
@@ -172,14 +175,19 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         runs = step_runs.step_runs(known, facts, empty)
         now = step_runs.milliseconds(self.now)
         found = lapses.lapses(known, runs, lapses.late_turns(analysis), now)
-        if self._expectations().has_tables:
-            tables = timed.with_filters(Filters()).freshness()
-            found = pl.concat([found, lapses.too_old(known, tables)])
-        kept = undecided(known.steps, self.accepted())["node"]
+        has_ages, behind = self._expectations().has_tables, lapses.left_behind(known, runs)
+        if has_ages or behind.len():
+            view = (timed if has_ages else timed._only_jobs(behind)).with_filters(Filters())
+            # Only the whole history says which names are one table.
+            view._once("uses", self._uses)
+            view._once("timeliness", timed._timeliness)
+            found = pl.concat([found, lapses.of_tables(known, view.freshness())])
+        gone = self._accepted_as("missing items", RETIRED).with_columns(kind=pl.lit(RETIRED))
+        kept = undecided(known.steps, gone)["node"]
         retired = known.steps["node"].filter(~known.steps["node"].is_in(kept.implode()))
         present = lapses.present(known, found, analysis, retired, thresholds(self.settings).recent)
-        quiet = analysis.sources.filter("is_quiet").select(key_of(*JOB[:2]))["key"]
-        return Record(known, runs, found, present, quiet)
+        quiet = analysis.roster.jobs.filter(pl.col("is_quiet") | pl.col("is_ended"))
+        return Record(known, runs, found, present, quiet.select(job_key)["key"])
 
     def _unmet(self) -> pl.DataFrame:
         """The dependencies that were not met, of those that nobody has declared."""

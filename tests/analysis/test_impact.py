@@ -228,6 +228,12 @@ def test_a_job_that_loads_another_table_in_each_run_keeps_them_apart():
     assert set(states(history, "erp.b")) == {"erp.b", "load", "stg.b"}
 
 
+def test_a_step_that_a_successful_run_left_out_is_stale():
+    rows = [row for day in range(DAYS) for row in pipeline(day)][:-1]
+    rows = [row for row in rows if row["name"] != "a"]
+    assert impact_of(asked(rows), "nightly").sentence == "nightly/b was left out: log is stale."
+
+
 def test_cycles_and_self_loops_end():
     rows = [
         row

@@ -22,7 +22,9 @@ from dilog.model.schema import JOB
 _FAILURES = (lapse.FAILED, lapse.CANCELLED, lapse.SKIPPED)
 _CAUSES = {
     **dict.fromkeys(("failing", "hidden failure", "cancelled"), _FAILURES),
-    **dict.fromkeys(("overdue", "running long", "no final record", "stale table"), (lapse.LATE,)),
+    **dict.fromkeys(("overdue", "running long", "no final record"), (lapse.LATE,)),
+    "stale table": (lapse.LATE, lapse.LEFT_OUT),
+    "missing items": (lapse.LEFT_OUT,),
     "empty load": (lapse.EMPTY,),
     "stale source": (lapse.STALE_SOURCE,),
 }

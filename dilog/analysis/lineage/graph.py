@@ -115,7 +115,7 @@ def job_series(table: pl.LazyFrame, *, only_called: bool) -> pl.DataFrame:
 def declared_edges(needs: pl.DataFrame, series: pl.DataFrame) -> pl.DataFrame:
     """Edges by which each job of `needs` reads the RESULT of its upstream job."""
     upstream = [f"upstream_{name}" for name in JOB]
-    result = {"dataset": "upstream_job", "result": key_of(*upstream)}
+    result = {"dataset": pl.col("upstream_job"), "result": key_of(*upstream)}
     return pl.concat(
         series.join(
             needs.select(**{f"_{n}": name for n, name in enumerate(side)}, **result),

@@ -30,7 +30,7 @@ class Record:
     """The last of the `lapses.spells` of each step."""
 
     quiet: pl.Series
-    """The keys of the sources whose logs have stopped."""
+    """The keys of the jobs that have ended, or whose logs have stopped."""
 
     def standing(self, origins: pl.DataFrame, spells: Spells) -> Standing:
         """For making rows."""
@@ -38,7 +38,8 @@ class Record:
 
     def at_present(self, causes: Iterable[int], within: set[int]) -> Standing:
         """What the lapses of these nodes have left stale. One that is long mended is left out."""
-        origins = self.present.filter(among(_seed, _series(causes)))
+        causes = _series(causes)
+        origins = self.present.filter(among(_seed, causes) | among(_node, causes))
         spells = staleness(self.graph, self.runs, origins, within)
         lasting = {spell.origin for spell in spells.values() if spell.until == NEVER}
         return self.standing(origins, {n: s for n, s in spells.items() if s.origin in lasting})
@@ -58,8 +59,8 @@ def of_run(record: Record, tree: pl.DataFrame) -> pl.DataFrame:
         has_mattered = (found["is_stale"] | found["ran_on_stale_input"]).any()
         if has_mattered or not origins["is_slight"].all():
             return found
-    tests = tree.filter(is_failed, kind="test")
-    tests = graph.steps.filter(among(pl.col("key"), tests.select(series_key)["key"]))["node"]
+    failed = tree.filter(is_failed, kind="test").select(series_key)["key"]
+    tests = graph.steps.filter(among(pl.col("key"), failed))["node"]
     tested = {table for test in tests for table in graph.up[test]}
     reach = graph.reach(tested or _outputs(graph, () if has_failed(tree) else own))
     well = IN_DOUBT if tested else NOT_AFFECTED
@@ -123,11 +124,10 @@ def of_subject(record: Record, subject: Subject, causes: Hops, reach: Hops) -> p
     graph = record.graph
     standing = record.at_present(causes, {*causes, *reach})
     writers = [step for table in subject.data for step in graph.up[table]]
-    own = {*subject.steps, *(table for step in subject.steps for table in graph.up[step])}
     origins = standing.origins.with_row_index("origin").filter(
         among(pl.col("origin"), _series({spell.origin for spell in standing.spells.values()}))
     )
-    troubled = origins.filter(among(_node, _series(subject.steps)), among(_seed, _series(own)))
+    troubled = origins.filter(among(_node, _series(subject.steps)))
     fed = [step for step in subject.steps if step in standing.spells and graph.down[step]]
     fed += troubled.filter(_seed != _node)["seed"].to_list()
     if fed and not subject.data:

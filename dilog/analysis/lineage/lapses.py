@@ -8,6 +8,7 @@ from dilog.analysis.lineage.step_runs import (
     CAUSE,
     FAILED,
     LATE,
+    LEFT_OUT,
     NEVER,
     SKIPPED,
     STALE_SOURCE,
@@ -15,6 +16,8 @@ from dilog.analysis.lineage.step_runs import (
 )
 from dilog.analysis.runs.keys import among, job_key, key_of
 from dilog.analysis.timeliness import Timeliness, expected
+from dilog.analysis.timeliness.freshness import LONG_GAP, NOT_WRITTEN
+from dilog.analysis.timeliness.verdicts import STOPPED
 from dilog.model.schema import Schema, complete
 
 LAPSES: Schema = {
@@ -106,16 +109,33 @@ def awaited_jobs(analysis: Timeliness) -> pl.Series:
     return analysis.roster.jobs.filter(is_regular, ~pl.col("is_ended")).select(job_key)["key"]
 
 
-def too_old(graph: Graph, tables: pl.DataFrame) -> pl.DataFrame:
-    """Lapses for the rows of `freshness` that are older than the settings allow."""
-    stale = tables.filter(pl.col("age_s") > pl.col("max_age_s"))
+def left_behind(graph: Graph, runs: StepRuns) -> pl.Series:
+    """The jobs that write the tables of a step which its job has since succeeded without."""
+    writers = graph.steps.filter("writes")
+    latest = runs.roots.lazy().filter("is_good").group_by("top").agg(ran=_t.max()).collect()
+    timed = writers.with_columns(runs.last_of(writers)["t"]).join(latest, on="top")
+    behind = timed.filter(_t < pl.col("ran"))["node"]
+    tables = graph.links.filter(among(pl.col("a"), behind))["b"]
+    others = graph.links.filter(among(pl.col("b"), tables))["a"]
+    return writers.filter(among(pl.col("node"), others))["job"].unique()
+
+
+def of_tables(graph: Graph, tables: pl.DataFrame) -> pl.DataFrame:
+    """Lapses for the rows of `freshness` that were left out, or are older than is allowed."""
+    is_too_old = pl.col("age_s") > pl.col("max_age_s")
     rows = (
-        stale.select("table", since=pl.col("due_at").dt.epoch("ms"))
+        tables.filter(is_too_old | pl.col("reason").is_in([NOT_WRITTEN, LONG_GAP]))
+        .select(
+            "table",
+            top=job_key,
+            since=pl.col("due_at").dt.epoch("ms"),
+            cause=pl.when(is_too_old).then(pl.lit(LATE)).otherwise(pl.lit(LEFT_OUT)),
+        )
         .drop_nulls("since")
         .join(graph.nodes.filter(kind=TABLE).select(seed="node", table="name"), on="table")
         .join(graph.links.select(node="a", seed="b"), on="seed")
-        .join(graph.steps.select("node", "worker"), on="node")
-        .with_columns(cause=pl.lit(LATE), until=NEVER, is_own=True, is_slight=False)
+        .join(graph.steps.select("node", "worker", "top"), on=["node", "top"])
+        .with_columns(until=NEVER, is_own=True, is_slight=False)
     )
     return complete(rows.lazy(), LAPSES).collect()
 
@@ -126,7 +146,7 @@ def late_turns(analysis: Timeliness) -> pl.DataFrame:
     jobs = analysis.roster.jobs.select(
         *("id", "absent_since", "patience", "called_by"),
         of=job_key,
-        is_overdue=pl.col("verdict") == expected.OVERDUE,
+        is_overdue=pl.col("verdict").is_in([expected.OVERDUE, STOPPED]),
     )
     usual_delay = delay.median().over("id").fill_null(0).clip(0).cast(pl.Int64)
     dues = (

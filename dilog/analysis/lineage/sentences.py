@@ -6,7 +6,15 @@ import polars as pl
 
 from dilog.analysis.lineage.graph import TABLE
 from dilog.analysis.lineage.standing import CANNOT_TELL, CAUGHT_UP, IN_DOUBT
-from dilog.analysis.lineage.step_runs import CANCELLED, EMPTY, FAILED, LATE, SKIPPED, STALE_SOURCE
+from dilog.analysis.lineage.step_runs import (
+    CANCELLED,
+    EMPTY,
+    FAILED,
+    LATE,
+    LEFT_OUT,
+    SKIPPED,
+    STALE_SOURCE,
+)
 from dilog.analysis.lineage.subjects import JOB_KIND
 from dilog.model.datasets import EXPOSURE
 from dilog.wording.words import counted, listed
@@ -18,6 +26,7 @@ HAPPENED = {
     STALE_SOURCE: "is past its freshness",
     SKIPPED: "did not run",
     LATE: "was late",
+    LEFT_OUT: "was left out",
 }
 
 

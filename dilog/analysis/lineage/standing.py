@@ -17,7 +17,7 @@ from dilog.analysis.lineage.step_runs import (
     place,
 )
 from dilog.analysis.lineage.subjects import JOB_KIND
-from dilog.analysis.runs.keys import among, key_of
+from dilog.analysis.runs.keys import among, job_key
 from dilog.model.datasets import EXPOSURE
 from dilog.model.schema import JOB, SERIES
 
@@ -47,7 +47,7 @@ _is_stale, _has_run = pl.col("is_stale"), pl.col("ran_on_stale_input")
 
 @dataclass(frozen=True)
 class Standing:
-    """The `spells` that came of some `origins`. Nothing is known of jobs in `quiet` sources."""
+    """The `spells` that came of some `origins`. Nothing is known of the `quiet` jobs."""
 
     graph: Graph
     runs: StepRuns
@@ -80,7 +80,7 @@ class Standing:
             ],
             how="diagonal",
         )
-        is_unknown = pl.col("is_unknown") | among(key_of(*JOB[:2]), self.quiet)
+        is_unknown = pl.col("is_unknown") | among(job_key, self.quiet)
         if well == FRESH:
             is_unknown |= (_kind == TABLE) & pl.col("job").is_null()
         order = _kind.replace_strict({JOB_KIND: 0, TABLE: 1, EXPOSURE: 2})

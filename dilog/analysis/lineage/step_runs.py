@@ -12,8 +12,8 @@ from dilog.model.schema import TIME, happened_at
 from dilog.model.status import is_failed, is_succeeded, is_unfinished
 
 FAILED, CANCELLED, EMPTY, STALE_SOURCE = "failed", "cancelled", "empty", "stale source"
-SKIPPED, LATE = "skipped", "late"
-CAUSE = pl.Enum([FAILED, CANCELLED, STALE_SOURCE, EMPTY, SKIPPED, LATE])
+SKIPPED, LATE, LEFT_OUT = "skipped", "late", "left out"
+CAUSE = pl.Enum([FAILED, CANCELLED, STALE_SOURCE, EMPTY, SKIPPED, LATE, LEFT_OUT])
 """Why a step did not write. Of several, the first is told."""
 
 NEVER = 2**43 - 1

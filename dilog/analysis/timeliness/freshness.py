@@ -18,6 +18,7 @@ from dilog.model.status import is_failed, is_succeeded
 
 STALE, FRESH, NEVER_LOADED = "stale", "fresh", "never loaded"
 WRITE_FAILED = "its last write failed"
+NOT_WRITTEN, LONG_GAP = "its job ran without writing it", "not loaded for longer than usual"
 
 _RECENT_WRITES = 200
 # A table that its job writes on this share of its turns is due on every one.
@@ -86,8 +87,8 @@ def freshness(tables: pl.DataFrame, written: pl.DataFrame, analysis: Timeliness)
         .when(has_failed).then(pl.lit(WRITE_FAILED))
         .when("is_stopped").then(pl.lit("its job has stopped"))
         .when("was_absent").then(pl.lit("its job did not run"))
-        .when("was_left_out").then(pl.lit("its job ran without writing it"))
-        .when(is_overdue).then(pl.lit("not loaded for longer than usual"))
+        .when("was_left_out").then(pl.lit(NOT_WRITTEN))
+        .when(is_overdue).then(pl.lit(LONG_GAP))
     )  # fmt: skip
     has_reason, is_quiet = pl.col("reason").is_not_null(), pl.col("is_quiet").fill_null(False)
     is_watched = pl.col("is_by_turn") | pl.col("gap_alarm").is_not_null()
