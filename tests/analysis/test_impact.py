@@ -234,6 +234,16 @@ def test_a_step_that_a_successful_run_left_out_is_stale():
     assert impact_of(asked(rows), "nightly").sentence == "nightly/b was left out: log is stale."
 
 
+def test_a_model_that_dbt_reused_is_not_stale():
+    facts = {"system": "dbt", "parent_run_id": "build-11-0", "status": "skipped"}
+    rows = [
+        run("build", LAST, 0, system="dbt"),
+        run("kept", LAST, 0, None, "kept", source_status="reused", **facts),
+        run("held", LAST, 0, None, "held", source_status="skipped", **facts),
+    ]
+    assert states(asked(rows), "build") == {"held": "stale"}
+
+
 def test_cycles_and_self_loops_end():
     rows = [
         row

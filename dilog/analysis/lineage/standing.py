@@ -118,7 +118,9 @@ class Standing:
         )
         return nodes.join(
             spells.join(origins, on="origin"), on="node", how="left", maintain_order="left"
-        ).with_columns(is_stale=_until.eq_missing(NEVER), is_origin=_node == pl.col("seed"))
+        ).with_columns(
+            is_stale=_until.eq_missing(NEVER), is_origin=_node.eq_missing(pl.col("seed"))
+        )
 
     def _of_steps(self, steps: pl.DataFrame) -> pl.DataFrame:
         """Add each step's spell, its last run, and whether it has run on stale input."""
@@ -135,8 +137,9 @@ class Standing:
             last["t"],
             last["is_unknown"],
             runs.ids.gather(last["row"]),
-            ran_on_stale_input=(pl.lit(first["end"]) < _until) & ~pl.col("is_origin"),
-            has_failed=pl.lit(last["fault"] == FAILED) & _is_stale,
+            ran_on_stale_input=(pl.lit(first["end"]) < _until).fill_null(False)
+            & ~pl.col("is_origin"),
+            has_failed=pl.lit(last["fault"].eq_missing(FAILED)) & _is_stale,
         )
 
     def _inputs(self, nodes: pl.DataFrame) -> pl.DataFrame:

@@ -80,12 +80,16 @@ def run_facts(table: pl.LazyFrame) -> pl.DataFrame:
     is_stale_source = (
         is_dbt & (pl.col("kind") == "source") & pl.col("source_status").is_in(["warn", "error"])
     )
+    is_skipped = _status == "skipped"
+    # dbt has found these to be up to date.
+    is_reused = is_dbt & is_skipped & pl.col("source_status").str.contains("(?i)reused|no.?op")
+    is_reused = is_reused.fill_null(False)
     fault = {
         STALE_SOURCE: is_stale_source,
         FAILED: is_failed | (is_succeeded & (pl.col("steps_failed") > 0)),
         CANCELLED: _status == "cancelled",
         # dbt skips only what a failure holds up. Other tools also skip the branch not taken.
-        SKIPPED: is_dbt & (_status == "skipped"),
+        SKIPPED: is_dbt & is_skipped & ~is_reused & (pl.col("depth") > 0),
     }
     start = happened_at.dt.epoch("ms").clip(0, NEVER - 1)
     end = pl.coalesce("ended_at", "last_seen_at").dt.epoch("ms").clip(0, NEVER - 1)
@@ -100,8 +104,8 @@ def run_facts(table: pl.LazyFrame) -> pl.DataFrame:
             t=start,
             end=pl.when(is_unfinished).then(NEVER).otherwise(pl.max_horizontal(start, end)),
             fault=pl.coalesce(pl.when(is_so).then(pl.lit(f, CAUSE)) for f, is_so in fault.items()),
-            is_good=is_succeeded,
-            is_skipped=_status == "skipped",
+            is_good=is_succeeded | is_reused,
+            is_skipped=is_skipped & ~is_reused,
             is_unknown=_status == "unknown",
             has_no_rows=pl.max_horizontal("rows_read", "rows_written") == 0,
             is_root=pl.col("depth") == 0,
