@@ -150,4 +150,6 @@ def test_the_command_agrees_with_the_list_of_breaches(tmp_path):
     (tmp_path / "dilog.toml").write_text('[[expect]]\njob = "finance_mart"\ndeadline = "05:50"\n')
     (row,) = cli_json("sla", *asked)
     assert (row["job"], row["owner"]) == ("finance_mart", "cy")
-    assert row["breaches"] == len(cli_json("timeliness", "--breaches", *asked)) > 0
+    listed = [(r["job"], r["breach"]) for r in cli_json("timeliness", "--breaches", *asked)]
+    missed = [("finance_mart", "deadline")] * row["breaches"]
+    assert (sorted(listed), len(missed)) == ([("build_fact", "dependency"), *missed], 10)
