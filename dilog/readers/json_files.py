@@ -117,8 +117,8 @@ class JsonFiles:
         self._undecoded_bytes = 0
         while self._pieces:
             layout, some = self._pieces.popitem()
-            lines = numbered_lines(some).filter(_text.str.contains(r"[^ \t\r]"))
-            for stray in self._decode_lines(layout, lines).iter_rows():
+            strays = self._decode_lines(layout, numbered_lines(some))
+            for stray in strays.filter(_text.str.contains(r"[^ \t\r]")).iter_rows():
                 self._add_stray(*stray, is_page=bool(layout.envelope))
         while self._found:
             known, rows = self._found.popitem()

@@ -86,15 +86,11 @@ def _are_secret_names(keys: pl.Series) -> pl.Series:
 
 def _where(text: pl.Series, clue: str, masking: _Masking) -> pl.Series:
     """Mask the text that holds a clue, each distinct value once."""
-    places = text.str.contains(clue).arg_true()
-    if places.is_empty():
+    changes = text.filter(text.ne_missing(text.shift()))  # most columns repeat the row above
+    suspects = changes.filter(changes.str.contains(clue)).unique()
+    if suspects.is_empty() or (cleaned := masking(suspects)).equals(suspects):
         return text
-    suspects = text.gather(places)
-    distinct = suspects.unique()
-    cleaned = masking(distinct)
-    if cleaned.equals(distinct):
-        return text
-    return text.clone().scatter(places, suspects.replace_strict(distinct, cleaned))
+    return text.replace(suspects, cleaned)
 
 
 def _in_any_encoding(text: pl.Series) -> pl.Series:
