@@ -15,7 +15,6 @@ import polars as pl
 from dilog.ingest.listed import Listed, Request, is_current, known_source, list_sources, spelled
 from dilog.ingest.read import Task, tasks
 from dilog.readers.format import Options
-from dilog.readers.tables.working_out import BY_VALUES_ALONE
 from dilog.sources.clouds import CONNECTIONS
 from dilog.sources.dates import Cutoff
 from dilog.sources.files import CHANGES, TICK_S, File
@@ -182,8 +181,8 @@ def _entries(store: Snapshot, urls: list[str]) -> tuple[dict[str, Entry], set[st
     entries = store.scan("ledger").filter(ledger.is_kept, pl.col("url").is_in(urls)).collect()
     newest = {entry["url"]: entry for entry in _newest(entries.drop("problems")).to_dicts()}
     counting = ledger.latest(entries.lazy(), "lineage").filter(pl.col("files").list.len() > 0)
-    reasons = pl.col("problems").list.eval(pl.element().struct["reason"])
-    found = counting.select("url", is_bare=reasons.list.contains(BY_VALUES_ALONE)).collect()
+    lacks_header = pl.col("accounts").list.eval(pl.element().struct["lacks_header"]).list.any()
+    found = counting.select("url", is_bare=lacks_header).collect()
     run_logs = set(found["url"])
     return newest, run_logs, run_logs - set(found.filter("is_bare")["url"])
 

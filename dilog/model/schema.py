@@ -241,7 +241,8 @@ COUNTS: Schema = dict.fromkeys(("records", *OUTCOMES, "runs", "steps"), _COUNT)
 READING: Schema = {"roles": _TEXT, "mapping": _TEXT, "is_worked_out": _FLAG}
 
 # The keys of the headers of a file's tables, the main one first. A skipped file has no more.
-TABLES: Schema = {"tables": pl.List(_TEXT)}
+# A file `lacks_header` if only its values told its columns apart.
+TABLES: Schema = {"tables": pl.List(_TEXT), "lacks_header": _FLAG}
 
 ACCOUNTS: Schema = {"file": _TEXT, **COUNTS, **READING, **TABLES}
 

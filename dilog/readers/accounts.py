@@ -21,8 +21,8 @@ class Accounts:
         self._unread: dict[str, Counter[int]] = defaultdict(Counter)
         self._read: list[pl.DataFrame] = []
         self._readings: dict[int, tuple[str | None, str, bool]] = {}
-        self.tables: dict[int, list[str]] = {}
-        """The keys of each file's tables."""
+        self.tables: dict[int, tuple[list[str], bool]] = {}
+        """What is known of each file's tables, as in the schema TABLES."""
 
     def explain(self, file: int, roles: str | None, mapping: str, *, is_worked_out: bool) -> None:
         """Keep how a file was read, as in the schema READING."""
@@ -74,7 +74,8 @@ class Accounts:
         readings = without_secrets(pl.DataFrame(told, numbered | READING, orient="row"))
         accounts = complete(accounts, numbered | COUNTS).fill_null(0)
         accounts = accounts.join(readings.lazy(), on="file", how="left")
-        tables = pl.LazyFrame(list(self.tables.items()), numbered | TABLES, orient="row")
+        seen = [(file, *tables) for file, tables in self.tables.items()]
+        tables = pl.LazyFrame(seen, numbered | TABLES, orient="row")
         accounts = accounts.join(tables, on="file", how="full", coalesce=True)
         return accounts.sort("file").collect(engine="in-memory")
 

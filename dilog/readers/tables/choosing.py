@@ -15,7 +15,7 @@ from dilog.readers.tables.headers import Header, placed
 from dilog.readers.tables.mappings import mapped_formats
 from dilog.readers.tables.samples import Rows
 from dilog.readers.tables.saved import DISMISSED, NO_RUN_LOG, Saved, Table, key_of, saved_mapping
-from dilog.readers.tables.working_out import BY_VALUES_ALONE, Guess, worked_out
+from dilog.readers.tables.working_out import Guess, worked_out
 
 
 class _Fate(IntEnum):
@@ -43,6 +43,7 @@ class Chooser:
 
         self.guessed: set[int] = set()
         self.keeps_rows = False
+        self._lack_header: set[int] = set()
         self._seen: dict[int, dict[str | None, tuple[_Fate, Table]]] = defaultdict(dict)
 
     def header(
@@ -66,7 +67,7 @@ class Chooser:
             guess = Guess(dict(known.mapping), is_plain=True)
         else:
             guess = worked_out(name, titles, rows, is_named=file in self.named)
-        if file in self.had_header and BY_VALUES_ALONE in guess.doubts:
+        if file in self.had_header and guess.lacks_header:
             guess.refusal = "its first line is no header"
         kept = rows if self.keeps_rows else ()
         table = Table(key or key_of(titles), titles, guess.mapping, kept, sheet)
@@ -87,6 +88,8 @@ class Chooser:
             return None
         if not guess.is_plain:
             self.guessed.add(file)
+        if guess.lacks_header:
+            self._lack_header.add(file)
         for doubt in guess.doubts:
             self._results.report(file, None, doubt, "warning")
         return _header(titles, *mapped_formats([guess.mapping]))
@@ -104,7 +107,7 @@ class Chooser:
         """Tell the results which tables each file has, and which files were dismissed."""
         for file, seen in self._seen.items():
             keys = dict.fromkeys(table.key for table in self.tables(file))
-            self._results.accounts.tables[file] = list(keys)
+            self._results.accounts.tables[file] = list(keys), file in self._lack_header
             if min(fate for fate, _ in seen.values()) is _Fate.DISMISSED:
                 self._results.skip(file, DISMISSED)
 

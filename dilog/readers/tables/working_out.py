@@ -29,7 +29,7 @@ _NO_HEADER = (
     "it has no header, and no column of statuses. Give its `header` in a [[mappings]] entry of "
     "dilog.toml"
 )
-BY_VALUES_ALONE = f"it has no header, so only values told its columns apart. {_CORRECT}"
+_BY_VALUES_ALONE = f"it has no header, so only values told its columns apart. {_CORRECT}"
 _NO_SIGNS = "no header or value speaks of a job, a status, a duration or rows"
 _BUSINESS = "it has {}, and looks like business data"
 
@@ -42,6 +42,7 @@ class Guess:
     """As in dilog.toml. A column with an empty list is not what its header suggests."""
 
     doubts: list[str] = field(default_factory=list)
+    lacks_header: bool = False
     is_plain: bool = False
     """The usual names of columns say all of it."""
 
@@ -79,7 +80,8 @@ def worked_out(
             0, f"each row was read as a run, but little says that it is. {_CORRECT}"
         )
     if not choice.has_header:
-        guess.doubts.append(BY_VALUES_ALONE)
+        guess.lacks_header = True
+        guess.doubts.append(_BY_VALUES_ALONE)
     return guess
 
 
