@@ -79,7 +79,7 @@ def test_commands_are_understood_and_those_on_local_files_run(page, in_demo):
             assert result.exit_code in (0, 1), f"{line}\n{result.stderr}"
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") and "reader" not in p])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_python_examples_run(page, in_demo):
     names = {"dilog": dilog, "history": dilog.Store().history().at("latest")}
     for code in blocks(page, "python"):

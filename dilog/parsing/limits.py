@@ -1,4 +1,4 @@
-"""What is too large to be a run log. docs/sources.md and docs/input.md list these limits."""
+"""What is too large to be a run log. docs/input.md lists these limits."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

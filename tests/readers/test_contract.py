@@ -64,7 +64,8 @@ def taken_apart(path):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_format_has_samples_and_a_page(name):
     assert any((OWN_SAMPLES / name).glob("*")), f"add a sample to tests/samples/{name}/"
-    pages = (OWN_SAMPLES.parent.parent / "docs" / "formats").glob("*.md")
+    docs = OWN_SAMPLES.parent.parent / "docs"
+    pages = [*(docs / "formats").glob("*.md"), docs / "own-logs.md"]
     assert any(name in page.stem + page.read_text(encoding="utf-8") for page in pages)
 
 

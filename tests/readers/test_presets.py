@@ -199,7 +199,7 @@ def test_a_github_run_is_one_run_in_the_api_the_plain_list_and_its_jobs():
 
 
 def test_the_queries_of_the_manual_run_on_copies_of_the_tables(tmp_path):
-    page = (ROOT / "docs/formats/presets.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/formats/others.md").read_text(encoding="utf-8")
     agent, ssis = re.findall(
         r"(?s)```sql\n(.*?)```", re.sub(r"msdb\.dbo\.|SSISDB\.catalog\.", "", page)
     )

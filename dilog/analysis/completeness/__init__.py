@@ -1,1 +1,1 @@
-"""Whether loads brought all that they should. docs/completeness.md has the definitions."""
+"""Whether loads brought all that they should. docs/methods.md has the definitions."""

@@ -1,4 +1,4 @@
-"""Drift: more data or really slower, since when, and where. docs/drift.md states the method.
+"""Drift: more data or really slower, since when, and where. docs/methods.md states the method.
 
 `ranking.analyse` is the way in. It takes each series' runs (`series`), lays them side by side
 (`fitting`, `panel`), fits the `model` (`calendars`, `regression`, `changes`, `scan`) and reads off

@@ -1,4 +1,4 @@
-"""Trouble that a list of failed runs does not show. docs/failures.md has the definitions."""
+"""Trouble that a list of failed runs does not show. docs/methods.md has the definitions."""
 
 from datetime import datetime
 

@@ -35,7 +35,7 @@ _DAY = 86400
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Lengths of time are in seconds. docs/alerts.md explains each."""
+    """Lengths of time are in seconds. docs/settings.md explains each."""
 
     fail_on: str = WARNING
     recent: int = 7 * _DAY

@@ -1,4 +1,4 @@
-"""When each running or next-due run will end. docs/forecast.md has the method."""
+"""When each running or next-due run will end. docs/methods.md has the method."""
 
 import polars as pl
 

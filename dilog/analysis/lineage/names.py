@@ -1,4 +1,4 @@
-"""Which of the tools' names are one dataset. docs/datasets.md has the rules."""
+"""Which of the tools' names are one dataset. docs/lineage.md has the rules."""
 
 from collections.abc import Mapping, Sequence
 

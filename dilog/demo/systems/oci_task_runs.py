@@ -14,7 +14,7 @@ JOBS = (Job(WORKSPACE, _TASK, Schedule((5,), 40, age_days=30)),)
 
 
 def write(folder: Path, runs: Sequence[Run]) -> None:
-    """One list, with the workspace added to each run as docs/formats/oci-task-runs.md shows."""
+    """One list, with the workspace added to each run as docs/formats/oci.md says."""
     items = [record for run in runs for record in records(run)]
     write_document(folder / "task-runs.json", {"items": items})
 

@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Choice:
-    """An entry of a mapping's `columns`. docs/formats/mappings.md says what each part does."""
+    """An entry of a mapping's `columns`. docs/mappings.md says what each part does."""
 
     titles: tuple[str, ...] = ()
     separator: str | None = " "

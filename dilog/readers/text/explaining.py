@@ -8,7 +8,7 @@ import polars as pl
 
 from dilog.readers.format import Explanation
 
-HOW = "A mapping can give the patterns: see docs/formats/text-log.md"
+HOW = "A mapping can give the patterns: see docs/mappings.md"
 _BY_PAUSES = f"no line says that a run starts, so runs were told apart by their pauses. {HOW}"
 _NO_CLOSING = f"no line says that a run has ended, so one without errors counts as succeeded. {HOW}"
 _ROLES = {"start": "opening_line", "success": "closing_line", "failure": "failing_line"}

@@ -1,4 +1,4 @@
-"""Learns when each job is due from when it has started. docs/timeliness.md has the method.
+"""Learns when each job is due from when it has started. docs/methods.md has the method.
 
 Times here are seconds since 1970, and a job is a number, `id`.
 """
