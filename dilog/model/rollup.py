@@ -165,7 +165,8 @@ def _summed(steps: pl.LazyFrame) -> pl.LazyFrame:
 
 def _settled(level: pl.LazyFrame) -> pl.LazyFrame:
     """Fill in what the tool did not say from what the steps did."""
-    decided = pl.col("steps_decide") & _is_parent & ~is_finished
+    may_decide = pl.col("awaits_end").ne_missing(True) | (pl.col("_worst") == "failed")
+    decided = pl.col("steps_decide") & _is_parent & ~is_finished & may_decide.fill_null(False)
     waits = pl.col("_any_unfinished") & (pl.col("_worst") != "failed")
     outcome = pl.when(waits).then(pl.lit("running", STATUS)).otherwise("_worst")
     length = pl.duration(

@@ -126,6 +126,8 @@ HINTS: Schema = {
     "alias": _TEXT,
     # The format logs no outcome for a parent.
     "steps_decide": _FLAG,
+    # The run's own record says that it is under way. Its steps can then only make it fail.
+    "awaits_end": _FLAG,
     # Counts only while no sibling of the same kind comes from a native log.
     "stand_in": _FLAG,
     # An error line. The first few stand in for the message of a failed run that reports none.

@@ -89,6 +89,13 @@ def test_rows_with_a_job_and_a_step_are_the_steps_of_their_run():
     assert runs.rows() == [("sales", "succeeded", 180, 0), ("stock", "failed", 20, 1)]
 
 
+@pytest.mark.parametrize(("step", "expected"), [("ok", "running"), ("failed", "failed")])
+def test_steps_can_fail_a_run_whose_own_row_is_unfinished_but_not_finish_it(step, expected):
+    rows = ("1,a,,running,2026-03-13 02:00,", f"1,a,x,{step},2026-03-13 02:00,2026-03-13 02:05")
+    history = read(table("run_id,job,step,status,start,end", *rows))
+    assert history.runs()["status"].to_list() == [expected]
+
+
 def test_rows_that_name_a_parent_hang_under_it():
     rows = ("1,,master,2026-03-13 02:00", "2,1,child,2026-03-13 02:01")
     runs = by_name(read(table("run_id,parent_id,job,started_at", *rows)))
