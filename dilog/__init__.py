@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from dilog.settings import Settings
     from dilog.sources.files import Upload
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["DilogError", "History", "Settings", "Store", "Upload", "charts", "demo", "scan"]
 
 # Imported on first use, so that `dilog --help` need not wait for Polars.

@@ -15,7 +15,11 @@ from tests.support import ROOT, T0, cli
 
 PAGES = {
     str(path.relative_to(ROOT)): MarkdownIt().enable("table").parse(path.read_text("utf-8"))
-    for path in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+    for path in [
+        ROOT / "README.md",
+        *sorted((ROOT / "docs").rglob("*.md")),
+        ROOT / "tests" / "cases" / "manual-0.1.0.md",
+    ]
 }
 # Other tests run these, against a server of their own or at a smaller size.
 RUN_ELSEWHERE = re.compile(r"dilog (?:ui|serve|consume|adf|oci|run)\b|.*(?:://|--watch|--lines)")

@@ -1,4 +1,4 @@
-"""A store of format version 1, which every later release must open whole. Never write it again.
+"""A store of each released format, which every later release must open whole. Never write it again.
 
 It holds every format's samples, a grown and a damaged file, an undone load, a purge and a corrected
 time zone. runs.parquet and lines.parquet are what it answered when it was made.
@@ -15,21 +15,24 @@ from dilog.store import snapshot
 from tests.records import adf_pipeline, json_lines
 from tests.support import ROOT
 
-FIXTURE = ROOT / "tests" / "store" / "version-1"
+
+@pytest.fixture(params=["version-1", "version-2"])
+def released(request):
+    return ROOT / "tests" / "store" / request.param
 
 
 @pytest.fixture
-def store(tmp_path):
-    return dilog.Store(shutil.copytree(FIXTURE / "store", tmp_path / "store"))
+def store(released, tmp_path):
+    return dilog.Store(shutil.copytree(released / "store", tmp_path / "store"))
 
 
 @pytest.mark.parametrize("is_derived_again", [False, True])
-def test_it_opens_whole(store, monkeypatch, is_derived_again):
+def test_it_opens_whole(released, store, monkeypatch, is_derived_again):
     if is_derived_again:
         monkeypatch.setattr(snapshot, "RUN_TABLE", "a later one")
     history = store.history()
     for name, actual in (("runs", history.tables.runs.collect()), ("lines", history.logs())):
-        expected = pl.read_parquet(FIXTURE / f"{name}.parquet")
+        expected = pl.read_parquet(released / f"{name}.parquet")
         assert_frame_equal(actual.select(expected.columns), expected)
     assert history.problems().filter(severity="error")["file"].to_list() == [
         "memory:///logs/oci.log"
