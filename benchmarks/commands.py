@@ -17,29 +17,44 @@ QUESTIONS = {
     "show RUN": "history.run(RUN)",
     "logs --since 1h": "history.filter(since='1h').logs()",
     "explain RUN": "history.explain(RUN)",
+    "impact RUN": "history.impact(RUN)",
+    "lineage RUN": "history.lineage(RUN)",
     **{
         name: f"history.{name}()"
         for name in (
             *("jobs", "summary", "problems", "drift", "failures", "outcomes", "bursts", "trouble"),
-            *("timeliness", "completeness", "consumption", "concurrency", "check", "report"),
+            *("timeliness", "completeness", "consumption", "concurrency", "datasets"),
+            *("check", "report"),
         )
     },
 }
+# These are asked with a deadline for every job, and a price.
+OF_PROMISES = {
+    "forecast": "history.forecast()",
+    "sla": "history.sla()",
+    "cost": "history.costs()",
+}
+PROMISES = '[[expect]]\njob = "*"\ndeadline = "2h"\n\n[prices]\nhour = 0.25\n'
 UPKEEP = {
     "store status": "store.status()",
     "store verify": "store.verify()",
     "store undo --yes": "store.undo()",
     "store purge --before 1d --yes": "store.purge('1d')",
 }
-_SETUP = "import dilog; store = dilog.Store({path!r}); RUN = {run!r}"
+_SETUP = (
+    "import dilog; RUN = {run!r}; "
+    "store = dilog.Store({path!r}, settings=dilog.Settings.load({settings!r}))"
+)
 
 
 def timed(store: Store, command: str, call: str | None, repeats: int) -> list[Timing | str]:
     """Each in a new process, on a copy of the store if it may change."""
     run = store.history().runs(lazy=True).select("run_id").first().collect().item()
     path, words = store.path, [run if word == "RUN" else word for word in command.split()]
-    if command in QUESTIONS:
-        words, before = [*words, "--now", "latest"], None
+    settings = scratch("settings") / "dilog.toml"
+    settings.write_text(PROMISES if command in OF_PROMISES else "")
+    if command not in UPKEEP:
+        words, before = [*words, "--now", "latest", "--settings", settings], None
     else:
         path = scratch("copy")
 
@@ -47,7 +62,7 @@ def timed(store: Store, command: str, call: str | None, repeats: int) -> list[Ti
             shutil.copytree(store.path, scratch("copy"), dirs_exist_ok=True)
 
     options = {"repeats": repeats, "before": before}
-    setup = _SETUP.format(path=str(path), run=run)
+    setup = _SETUP.format(path=str(path), run=run, settings=str(settings))
     statement = call and call.replace("history", "store.history().at('latest')")
     return [
         time_process([*DILOG, *words, "--store", path], **options),
@@ -61,7 +76,7 @@ def main() -> None:
     small.load(demo.write(folder / "logs"))
     rows = [
         [f"`dilog {command}`", *timed(small, command, call, 3), *timed(large, command, call, 1)]
-        for command, call in (QUESTIONS | UPKEEP).items()
+        for command, call in (QUESTIONS | OF_PROMISES | UPKEEP).items()
         if not sys.argv[1:] or command.split()[0] in sys.argv[1:]
     ]
     sizes = [f"{(s := store.status()).runs + s.steps:,}" for store in (small, large)]

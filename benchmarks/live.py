@@ -24,6 +24,7 @@ import pika
 import polars as pl
 
 import dilog
+from benchmarks.commands import PROMISES
 from benchmarks.harness import DILOG, prepared, print_table, scratch, time_call
 from benchmarks.inputs import END, large_observations
 from benchmarks.servers import ROLL_UP, demo_store, large_store, peak_mb
@@ -80,11 +81,14 @@ def requests(run: dict) -> dict:
     """For each route, the body of its nth request."""
     month, now = {"query": {"dateRange": {"start": "2026-06-01"}}}, END.isoformat()
     questions = ("search", "metrics", "summary", "failures", "timeliness", "completeness")
+    of_everything = ("check", "forecast", "sla", "breaches", "costs", "datasets")
+    of_a_run = ("impact", "lineage")
     place = {name: run[name] for name in ("workflowId", "system", "workspace")}
     job = {"namespace": "shop", "name": "orders"}
     return {
         **dict.fromkeys(("GET /executions", "GET /executions/{execution_id}"), lambda n: None),
-        "GET /check": lambda n: None,
+        **dict.fromkeys((f"GET /{name}" for name in of_everything), lambda n: None),
+        **{f"GET /{name}?name=run:{{execution_id}}": lambda n: None for name in of_a_run},
         **dict.fromkeys((f"POST /executions/{name}" for name in questions), lambda n: month),
         **dict.fromkeys(
             ("GET /execution-logs", "GET /execution-logs/{execution_id}"), lambda n: None
@@ -110,7 +114,12 @@ def time_routes(store: Path) -> dict[str, list[str]]:
     """The first and the usual time of each route, on a copy of a store."""
     folder, numbers, times = scratch("routes") / "store", count(), {}
     shutil.copytree(store, folder)
-    with serving("--store", folder) as server, httpx2.Client(timeout=120) as client:
+    settings = folder.with_name("dilog.toml")
+    settings.write_text(PROMISES)
+    with (
+        serving("--store", folder, "--settings", settings) as server,
+        httpx2.Client(timeout=120) as client,
+    ):
 
         def timed(route, body=lambda n: None, repeats=1, **path) -> str:
             method, url = route.replace(" ", f" {server.url}").format(**path).split()
@@ -125,7 +134,7 @@ def time_routes(store: Path) -> dict[str, list[str]]:
         run = answer(client.post(f"{server.url}/executions/search", json=chosen))["results"][0]
         paths = answer(client.get(f"{server.url}/openapi.json"))["paths"]
         assert {f"{verb.upper()} {path}" for path in paths for verb in paths[path]} == {
-            *requests(run)
+            route.partition("?")[0] for route in requests(run)
         }
         for route, body in requests(run).items():
             times[f"`{route.replace('{execution_id}', '<id>')}`"] = [
