@@ -67,13 +67,14 @@ def _analyse(history: Topics) -> None:
 
 def attention(history: Topics) -> Attention:
     """The findings as objects, whatever the filters. `verdict` gives them as frames."""
-    return history._once("findings", lambda: _gather(history.with_filters(Filters())))
+    key = ("findings", history._zone_of_words)
+    return history._once(key, lambda: _gather(history.with_filters(Filters())))
 
 
 def _gather(history: Topics) -> Attention:
-    limits, zone = thresholds(history.settings), history.settings.display_timezone
+    limits, zone = thresholds(history.settings), history._zone_of_words
     analyse(history)
-    jobs = history.timeliness()
+    jobs = history.timeliness(zone)
     now = Situation(jobs, history.activity(), history.now, limits, zone)
 
     def is_wanted(finding: Finding) -> bool:
@@ -151,8 +152,8 @@ def _symptoms(history: Topics, now: Situation) -> Iterator[Finding]:
     yield from of_schedules.off_schedule(recent.expected_runs(odd=True), moves, now)
     broken = breaches.named(history._broken_limits(), jobs)
     yield from of_schedules.breaches(broken, now)
-    zone = history.settings.display_timezone
-    yield from of_forecasts.forecasts(history._warnings_ahead(), broken, now, zone)
+    ahead = history._warnings_ahead()
+    yield from of_forecasts.forecasts(ahead, broken, now, history._zone_of_words)
     yield from of_schedules.never_seen(expectations.unmatched("job", jobs))
     is_of_one_table = (pl.col("system") == "table") & pl.col("item").is_not_null()
     if history.table.filter(is_of_one_table, depth=0).select("depth").head(1).collect().height:

@@ -71,6 +71,7 @@ class HistoryBase:
         self.filters = Filters()
         self.now = datetime.now(UTC)
         self._is_past = False
+        self._told_zone: str | None = None
         self._in_memory = False
         self._quicker_table: pl.LazyFrame | None = None
         self._memory = _Memory()
@@ -153,6 +154,16 @@ class HistoryBase:
         view = copy.copy(self)
         view.filters = replace(filters, owners=view._owners if filters.owner else None)
         return view
+
+    def _told_in(self, timezone: str) -> Self:
+        """A view whose findings and breaches give their times in a zone. They stay the same."""
+        view = copy.copy(self)
+        view._told_zone = timezone
+        return view
+
+    @property
+    def _zone_of_words(self) -> str:
+        return self._told_zone or self.settings.display_timezone
 
     @property
     def table(self) -> pl.LazyFrame:

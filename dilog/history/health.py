@@ -39,9 +39,9 @@ class HealthQuestions(DatasetQuestions):
 
     def _broken_limits(self) -> pl.DataFrame:
         """Each time that a declared deadline, duration, row count or dependency was not kept."""
-        analysis, zone = self._timeliness(), self.settings.display_timezone
+        analysis, zone = self._timeliness(), self._zone_of_words
         facts = (analysis.roster, analysis.expected, analysis.deadlines, analysis.now, zone)
-        return self._once("broken limits", lambda: breaches.broken_limits(*facts))
+        return self._once(("broken limits", zone), lambda: breaches.broken_limits(*facts))
 
     def freshness(self) -> pl.DataFrame:
         """A row per target table: its last load, when the next is or was due. Stale ones first."""

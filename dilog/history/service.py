@@ -86,7 +86,7 @@ class ServiceQuestions(LineageQuestions):
             rows = self.at(end + _HINDSIGHT)._service().turns.filter(_at <= end)
             return rows.with_columns(is_latest=False, is_open=False)
 
-        return self._once(("turns", end), find)
+        return self._once(("turns", end, self._zone_of_words), find)
 
     def _service(self) -> _Service:
         def analyse() -> _Service:
@@ -101,10 +101,10 @@ class ServiceQuestions(LineageQuestions):
                 causes.with_errors(rows, self.table),
             )
 
-        return self._once("service", analyse)
+        return self._once(("service", self._zone_of_words), analyse)
 
     def _of_jobs(self) -> _Service:
-        analysis, zone = self._timeliness(), self.settings.display_timezone
+        analysis, zone = self._timeliness(), self._zone_of_words
         jobs = analysis.roster.jobs
         rows = turns.turns(analysis, self._broken_limits(), zone)
         rows = causes.with_job_causes(rows, analysis, self._upstream_jobs)
@@ -134,7 +134,8 @@ class ServiceQuestions(LineageQuestions):
             promised.select("key", "max_age", "known_until"),
             writes.join(promised, on="key", how="semi"),
             analysis.now,
-            self.settings.display_timezone,
+            zone=self.settings.display_timezone,
+            told_in=self._zone_of_words,
         )
         rows = rows.join(promised.select("key", *_TEXTS), on="key")
         return _Service(levels.promises_of_tables(promised), rows)

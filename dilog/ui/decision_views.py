@@ -8,11 +8,11 @@ import polars as pl
 import streamlit as st
 
 from dilog import ui
-from dilog.history import Filters, History
+from dilog.history import DOUBTS, Filters, History
 from dilog.history.decisions import RETIRED
 from dilog.model.errors import DilogError
 from dilog.model.moments import moment, zone
-from dilog.ui import access, visitor
+from dilog.ui import access, mapping, visitor
 from dilog.ui.links import Row
 from dilog.ui.served import served
 from dilog.ui.text import Part, tag
@@ -34,6 +34,12 @@ def line(parts: list[Part]) -> Iterator[None]:
         ui.items([parts])
         with st.container(horizontal=True, width="content", wrap=False):
             yield
+
+
+def sentence(finding: Row) -> str:
+    """A doubt says what to do about it: here on a page, not in a terminal."""
+    said: str = finding["sentence"]
+    return mapping.worded(said) if finding["kind"] in DOUBTS else said
 
 
 def may_decide(history: History) -> bool:
@@ -93,7 +99,7 @@ def ask(history: History, findings: pl.DataFrame) -> None:
 
 
 def _form(history: History, action: str, finding: Row) -> None:
-    ui.say(finding["sentence"])
+    ui.say(sentence(finding))
     timezone, key = ui.timezone(), finding["finding_id"]
     today = max(history.now, datetime.now(UTC)).astimezone(zone(timezone)).date()
     with st.form(f"form-{action}-{key}", border=False):

@@ -36,7 +36,7 @@ _EARLIEST, _LATEST = datetime(1900, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzin
 
 def history(*, filtered: bool = True) -> History:
     """The visitor's history, by the clock unless the banner says otherwise."""
-    whole = visitor.history()
+    whole = visitor.history()._told_in(timezone())
     if not filtered:
         return whole
     since, until = _period()

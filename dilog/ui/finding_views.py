@@ -116,7 +116,7 @@ def _finding(row: Row, with_details: bool) -> list[Part]:
         who, tone = f" by {row['set_aside_by']}" if row["set_aside_by"] else "", "quiet"
         until = ui.when(row["set_aside_until"])
         remarks.append(f"Acknowledged{who} until {until}. {row['note'] or ''}")
-    sentence = [ui.link(row["sentence"], _evidence(row))]
+    sentence = [ui.link(decision_views.sentence(row), _evidence(row))]
     sentence += [tag("div", remark, css="note") for remark in remarks]
     badge = ui.badge(f"{sign} {row['kind']}".strip(), tone)
     return [badge, tag("div", *sentence, css="finding")]

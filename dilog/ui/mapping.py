@@ -127,6 +127,7 @@ def worded(reason: str) -> str:
         return f"“{title}” set to {flag[2]}" if flag[2] else f"the box “{title}”"
 
     reason = _IN_SETTINGS.sub("in the form that corrects a table", _FLAG.sub(box, reason))
+    reason = reason.replace("`dilog problems`", "The Sources page")
     return reason.replace("`dilog inspect` prints a mapping", "“Correct” shows a reading")
 
 

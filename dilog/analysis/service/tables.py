@@ -12,18 +12,20 @@ STALE = "stale table"
 _at, _loaded, _age = pl.col("at"), pl.col("loaded"), pl.col("max_age")
 
 
-def table_turns(tables: pl.DataFrame, writes: pl.DataFrame, now: int, zone: str) -> pl.DataFrame:
+def table_turns(
+    tables: pl.DataFrame, writes: pl.DataFrame, now: int, zone: str, told_in: str
+) -> pl.DataFrame:
     """A breach when a table passes its age and each 24 hours after; every other day is kept.
 
     `tables` has `key`, `max_age` and `known_until`. `writes` has `key`, `run_id`, the start `t`,
-    and the time at which it `loaded` or `failed`.
+    and the time at which it `loaded` or `failed`. Days are those of `zone`.
     """
 
     def day(time: pl.Expr) -> pl.Expr:
         return instant(time).dt.convert_time_zone(zone).dt.truncate("1d").dt.epoch("s")
 
     loads = writes.drop_nulls("loaded").sort("loaded")
-    breaches = _breaches(tables, loads, writes.drop_nulls("failed"), now, zone)
+    breaches = _breaches(tables, loads, writes.drop_nulls("failed"), now, told_in)
     # A day counts once it has had a load, or is over.
     ends = (
         loads.group_by("key")
