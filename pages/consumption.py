@@ -10,7 +10,7 @@ from dilog.charts.consumption_charts import concurrency, consumption_over_time, 
 from dilog.history.consumption import BILLED, GROUPS, fitting_period
 from dilog.ui import cost_views
 from dilog.ui.links import Row
-from dilog.wording.words import counted, label, size
+from dilog.wording.words import counted, duration, label, size
 
 MOST_BARS = 1500
 
@@ -28,15 +28,17 @@ if not totals["runs"]:
 
 billed = [name for name in totals if name.startswith(BILLED)]
 top = history.consumption("job").row(0, named=True)
+hours = totals["hours"] or 0
+in_all = f"{hours:,.1f} hours" if hours >= 1 else duration(hours * 3600)
 ui.lead(
     ui.strong(counted(totals["runs"], "run")),
     *(
         (
-            f" took {totals['hours']:,.1f} hours. ",
+            f" took {in_all}. ",
             ui.link(top["job"], ui.job_url(top)),
             f" took the most: {top['share_rate']:.0%}.",
         )
-        if totals["hours"]
+        if hours
         else (", of unknown length.",)
     ),
 )
@@ -100,6 +102,7 @@ if "cost" in known:
         page_size=12,
         download="cost-by-month",
     )
+    ui.note("Part of a month is compared with the same part of the month before.")
 
 ui.heading("How many ran at once")
 are_steps = ui.choice("Count", "count", {"runs": "Runs", "steps": "Steps"}) == "steps"

@@ -7,7 +7,7 @@ from dilog.history import Filters
 from dilog.ui import job_views
 from dilog.wording.words import counted
 
-COLUMNS = ["job", "system", "workspace", "owner", "last_status", "last_run_at", "runs", "failed"]
+COLUMNS = ["job", "last_status", "system", "workspace", "owner", "last_run_at", "runs", "failed"]
 
 ui.title("Jobs")
 words = ui.search_box("Part of a job's name")

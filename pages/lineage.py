@@ -9,8 +9,10 @@ ui.title("Lineage")
 known = choices(history)
 if not known:
     ui.empty(
-        "No log says what a job reads or writes. A table of runs can, in the columns source and "
-        "target; so can `reads` and `writes` under [[expect]] in dilog.toml."
+        "No log says what a job reads or writes.",
+        *("Give a table of runs the columns ", ui.code("source"), " and ", ui.code("target")),
+        *(", or declare ", ui.code("reads"), " and ", ui.code("writes")),
+        *(" under ", ui.code("[[expect]]"), " in dilog.toml."),
     )
 asked = ui.param("name") or next(iter(known))
 known.setdefault(asked, asked)

@@ -8,7 +8,7 @@ from dilog.ui import search_views
 from dilog.ui.tables import Layout, show_page
 from dilog.wording.words import counted
 
-COLUMNS = ["started_at", "job", "step", "item", "workspace", "status", "duration_s"]
+COLUMNS = ["started_at", "job", "status", "step", "item", "workspace", "duration_s"]
 VIEWS = {"list": "List", "elapsed": "Elapsed time", "spread": "Step time by job"}
 JOBS_DRAWN = 25
 

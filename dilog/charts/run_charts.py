@@ -17,6 +17,7 @@ from dilog.charts.theme import (
     duration_axis,
     job_lanes,
     lane_labels,
+    legend,
     looks,
     status_colour,
     tooltips,
@@ -114,7 +115,7 @@ def status_grid(cells: pl.DataFrame, timezone: str = "UTC") -> Chart:
         .encode(
             x=_time(rows, timezone, orient="top", title=None, labelAlign="left"),
             x2="to_at:T",
-            color=status_colour(rows).legend(orient="bottom"),
+            color=status_colour(rows).legend(legend("bottom")),
             opacity=alt.when(is_pale).then(alt.value(0.55)).otherwise(alt.value(1)),
             tooltip=tips,
         )
@@ -181,7 +182,7 @@ def _spans(
 ) -> alt.LayerChart:
     rows, tips = tooltips(spans, told, timezone)
     rows = _drawn(rows, "place", "from_at", "to_at", "status")
-    colour = status_colour(rows).legend(orient="bottom")
+    colour = status_colour(rows).legend(legend("bottom"))
     times = window or pl.concat([rows["from_at"], rows["to_at"]])
     x = time_x("from_at", times, timezone, orient="top", grid=True)
     bars = (

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 import altair as alt
 import numpy as np
@@ -45,6 +46,7 @@ STATUS_SIGNS = {
     "unknown": "?",
 }
 
+_IS_PHONE = "windowSize()[0] < 700"
 _ROUND_SECONDS = (15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 4 * 3600, 12 * 3600)
 
 # Vega expression: seconds as 45s, 4m 12s or 3h 05m.
@@ -57,12 +59,17 @@ DURATION_LABEL = (
 )
 
 
+def legend(side: Literal["top", "bottom"]) -> alt.Legend:
+    """In one line; on a phone, where that would be cut off, in two columns."""
+    return alt.Legend(orient=side, title=None, columns=alt.ExprRef(f"{_IS_PHONE} ? 2 : 0"))
+
+
 def status_colour(rows: pl.DataFrame, field: str = "status") -> alt.Color:
     """Each status in its one colour; the legend lists only those that occur."""
     colours = STATUS_COLOURS | {"missed deadline": "#d770cf"}
     present = [status for status in colours if status in set(rows[field].cast(pl.String))]
     scale = alt.Scale(domain=present, range=[colours[status] for status in present])
-    return alt.Color(f"{field}:N", scale=scale, title=None, legend=alt.Legend(orient="top"))
+    return alt.Color(f"{field}:N", scale=scale, title=None, legend=legend("top"))
 
 
 def looks(
@@ -73,10 +80,9 @@ def looks(
     colours, shapes = (
         alt.Scale(domain=present, range=[known[name][part] for name in present]) for part in (0, 1)
     )
-    legend = alt.Legend(orient="top", title=None)
     return (
-        alt.Color(f"{field}:N", scale=colours, legend=legend),
-        alt.Shape(f"{field}:N", scale=shapes, legend=legend),
+        alt.Color(f"{field}:N", scale=colours, legend=legend("top")),
+        alt.Shape(f"{field}:N", scale=shapes, legend=legend("top")),
     )
 
 
@@ -89,7 +95,7 @@ def count_axis(title: str) -> alt.Axis:
 
 def label_limit(width: int) -> alt.ExprRef:
     """The room for a name beside a plot: `width`, but less on a phone."""
-    return alt.ExprRef(f"windowSize()[0] < 700 ? 115 : {width}")
+    return alt.ExprRef(f"{_IS_PHONE} ? 115 : {width}")
 
 
 def lane_labels(lanes: pl.DataFrame, width: int = 250) -> alt.Chart:

@@ -30,7 +30,8 @@ def lead(assets: pl.DataFrame, loops: pl.DataFrame) -> None:
         parts += [ui.strong(subject), *named(short)]
     if gaps.height:
         parts += [ui.strong(f"{counted(gaps.height, 'loop')} left out items"), *named(gaps)]
-    ui.lead(*(parts or [f"The last load of each of {counted(assets.height, 'asset')} was whole."]))
+    which = "the one asset" if assets.height == 1 else f"each of {assets.height:,} assets"
+    ui.lead(*(parts or [f"The last load of {which} was whole."]))
 
     def summed(column: str) -> str:
         return ui.rounded(float(assets[column].sum())) if assets[column].count() else ""
@@ -58,7 +59,10 @@ def asset_volumes(history: History, assets: pl.DataFrame) -> None:
     loads = own.loads().filter(key == series_key(chosen))
     ui.chart(load_volumes(loads, ui.timezone()), "The rows of each load")
     ui.note(
-        "The grey line is the usual volume for that time of the week. Choose another asset below."
+        "The grey line is the usual volume for that time of the week. "
+        if loads["usual_rows"].count()
+        else "There are too few loads to say what is usual. ",
+        "Choose another asset below." if assets.height > 1 else None,
     )
     shown = assets.with_columns(asset=pl.coalesce("target", "item", "step", "job"))
     columns = ["asset", "job", "workspace", "verdict", "last_rows", "usual_rows", "short_loads"]

@@ -76,7 +76,10 @@ def verdict_table(
             "lost_per_day_s": "Lost a day",
         },
         links=dict.fromkeys(("job", "step", "item"), opens),
-        cells={"verdict": verdict_badge, "since": _since},
+        cells={
+            "verdict": verdict_badge,
+            **({"since": _since} if verdicts["since"].count() else {}),
+        },
         is_marked=lambda row: bool(chosen and all(row[name] == chosen[name] for name in SERIES)),
         **options,
     )

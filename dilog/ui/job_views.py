@@ -106,7 +106,11 @@ def standing(history: History, runs: pl.DataFrame) -> None:
         ui.Figure(
             "Usual duration", duration(job["median_duration_s"]), "median of successful runs"
         ),
-        ui.Figure("95th percentile", duration(job["p95_duration_s"]), "1 run in 20 is slower"),
+        ui.Figure(
+            "95th percentile",
+            duration(job["p95_duration_s"]) if job["runs"] >= 20 else "",
+            "1 run in 20 is slower",
+        ),
         ui.Figure("Usual rows", ui.rounded(job["median_rows_written"]), "written by a run"),
     )
     if job["successes_only"]:

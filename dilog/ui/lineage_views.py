@@ -22,7 +22,8 @@ def neighbourhood(history: History, what: str) -> None:
     text.lead(impact_of(history, what).sentence)
     _drawing(rows)
     text.note(
-        "Data flows from left to right. A name opens its lineage, and the line below its job."
+        "Data flows from left to right. In a box, the name opens its lineage and the "
+        "second line opens its job."
     )
     _table(rows, ["direction", *_COLUMNS], download="lineage")
 

@@ -121,7 +121,7 @@ def outcome(history: History, tree: pl.DataFrame) -> None:
         ui.Figure("Rows read", ui.rounded(run["rows_read"])),
         ui.Figure("Rows written", ui.rounded(run["rows_written"])),
         ui.Figure("Rows rejected", ui.rounded(run["rows_rejected"] or None)),
-        ui.Figure("Data written", size(run["bytes_written"])),
+        ui.Figure("Bytes written", size(run["bytes_written"])),
     )
 
 

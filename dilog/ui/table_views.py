@@ -103,7 +103,7 @@ def _told(row: Row) -> list[Part]:
         return [tag("div", "None of the files on show has its headers.", css="note")]
     parts = reading(headers_by_role(row["roles"])).split("`") if row["roles"] else []
     said = [code(part) if n % 2 else part for n, part in enumerate(parts)]
-    why = row["reason"] and tag("div", mapping.worded(row["reason"]), css="note")
+    why = row["reason"] and tag("div", "Why: ", mapping.worded(row["reason"]), css="note")
     return [": " if said else None, *said, why]
 
 

@@ -57,6 +57,8 @@ def lead(jobs: pl.DataFrame) -> None:
         parts += [ui.strong(f"{count} in this period"), *named(broken)]
     if (stopped := jobs.filter(verdict="stopped")).height:
         parts += [f"{counted(stopped.height, 'job')} stopped long ago", *named(stopped)]
+    if (paused := jobs.filter(verdict="paused")).height:
+        parts += [f"{counted(paused.height, 'job is', 'jobs are')} paused", *named(paused)]
     ui.lead(*parts)
     due, late, missed = (
         int(jobs[n].sum()) for n in ("expected_runs", "late_starts", "missed_runs")
@@ -78,7 +80,7 @@ def service_levels(history: History) -> None:
         return
     ui.heading("Service levels")
     met, unknown = (levels.filter(verdict=verdict).height for verdict in ("met", "unknown"))
-    period = ui.period_text() if history.filters.since else "over 100 days"
+    period = ui.period_text() if history.filters.since else "in the last 100 days"
     ui.say(
         ui.strong(f"{met:,} of {counted(levels.height, 'promise')} met"),
         f" {period}",
@@ -92,6 +94,7 @@ def service_levels(history: History) -> None:
         levels,
         [*columns, "last_breach_at", "last_cause", "note"],
         key="sla",
+        labels={"turns": "Times due"},
         cells=ui.badges("verdict", _TONES),
         links={"job": lambda row: ui.job_url(row) if row["system"] else None},
         page_size=8,
@@ -115,7 +118,8 @@ def schedules(history: History, jobs: pl.DataFrame) -> None:
         cells=ui.badges("verdict", _TONES),
         download="schedules",
     )
-    ui.note(f"Learnt schedules are worded in {ui.timezone()}.")
+    if jobs["schedule"].count():
+        ui.note(f"Learnt schedules are worded in {ui.timezone()}.")
 
 
 def late_runs(history: History) -> None:
@@ -133,7 +137,7 @@ def tables(history: History) -> None:
     """When each target table was last loaded."""
     columns = ["table", "verdict", "last_loaded_at", "age_s", "due_at", "reason", "max_age_s"]
     ui.table(
-        history.freshness(),
+        loaded := history.freshness(),
         [*columns, "rows_written", "job", "workspace"],
         labels={"max_age_s": "Allowed age"},
         links={"due_at": lambda row: None},
@@ -141,6 +145,12 @@ def tables(history: History) -> None:
         download="freshness",
         empty="No run names a target table.",
     )
+    if loaded.height:
+        ui.note(
+            "Here a table is fresh if it was loaded in time. ",
+            ui.link("Lineage", ui.url("lineage")),
+            " also tells whether it was loaded from stale input.",
+        )
 
 
 def breaches(history: History) -> None:

@@ -131,7 +131,8 @@ def _with_expectation(rows: pl.DataFrame, earlier: pl.LazyFrame, timezone: str) 
 def _sentence(rows: pl.DataFrame, did_all: bool, *, is_slowed: bool) -> str:
     run: dict[str, Any] = rows.row(0, named=True)
     if run["expected_s"] is None:
-        earlier = counted(run["earlier_runs"], "earlier comparable run")
+        noun = "earlier comparable run"
+        earlier = counted(run["earlier_runs"], noun) if run["earlier_runs"] else f"no {noun}"
         declared = run["declared_s"] and f" The tool expects {duration(run['declared_s'])}."
         return f"With {earlier}, it is too soon to say what is usual.{declared or ''}"
     volume = f" for its {run['measure'].partition('_')[0]}" if run["measure"] else ""

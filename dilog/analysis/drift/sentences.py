@@ -105,7 +105,8 @@ def _level(row: Row) -> str:
     if row["is_untimed"]:
         return _UNTIMED
     if verdict == "too_few_runs":
-        return f"Only {counted(row['runs'], 'comparable run')}; a verdict needs {MIN_RUNS}."
+        runs = f"Only {counted(row['runs'], 'comparable run')}"
+        return f"{runs if row['runs'] else 'No comparable run'}; a verdict needs {MIN_RUNS}."
     before, after = duration(row["before_s"]), duration(row["after_s"])
     if verdict == "stable" and max(row["before_s"], row["after_s"]) < 1:
         return "Stable: under a second."
