@@ -4,6 +4,7 @@ import re
 from html import unescape
 
 from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
 
 from dilog.ui import served
 from tests.support import ROOT, cli
@@ -26,6 +27,13 @@ class Overview:
         self.app = AppTest.from_string(_SCRIPT, default_timeout=120)
         self.app.query_params.update(query)
         self.app.run()
+
+    def open(self, page, **query):
+        """Go on to any other page."""
+        self.app._page_hash = calc_hash(page)  # switch_page knows only files beside the script
+        self.app.query_params = query
+        self.app.run()
+        return self
 
     @property
     def markup(self):

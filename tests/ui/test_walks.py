@@ -145,3 +145,16 @@ def test_a_filter_that_matches_nothing_offers_a_way_out_on_every_page(demo):
         assert demo.main.locator(".empty a").count(), name
     demo.menu("Runs").click("Clear the filters")
     assert "1 to 25 of" in demo.text
+
+
+def test_the_keyboard_reaches_what_shows_only_under_the_mouse(demo):
+    demo.open("lineage")
+    for name in ("Collapse sidebar", "Fullscreen"):
+        button = demo.page.locator(f"button[aria-label^='{name}']").first
+        button.focus()
+        demo.page.keyboard.press("Shift+Tab")
+        demo.page.keyboard.press("Tab")
+        expect(button).to_be_focused()
+        demo.page.wait_for_function(
+            "document.activeElement.checkVisibility({opacityProperty: true})"
+        )
