@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint benchmarks
+.PHONY: run test lint benchmarks notebooks
 
 run: $(VENV)/.core
 	$(BIN)/dilog ui --demo
@@ -17,6 +17,9 @@ lint: $(VENV)/.lint
 
 benchmarks: $(VENV)/.test
 	$(BIN)/python -m benchmarks
+
+notebooks: $(VENV)/.test
+	$(BIN)/python notebooks/renew.py
 
 # The pip that comes with Python 3.11 needs minutes to resolve s3fs; a current one needs seconds.
 $(BIN)/python:

@@ -14,11 +14,24 @@ FINDS = {
     "2-the-step-behind-a-slowdown": "ir-selfhosted-01",
     "3-outage-post-mortem": "ORA-12541",
     "4-your-own-table": "slower",
+    "5-what-it-means-and-what-comes-next": "CFO dashboard",
 }
 
 
 def test_every_notebook_is_run():
     assert {path.stem for path in (ROOT / "notebooks").glob("*.ipynb")} == set(FINDS)
+
+
+@pytest.mark.parametrize(("name", "finding"), FINDS.items())
+def test_a_notebook_is_kept_with_small_outputs_that_need_no_script(name, finding):
+    path = ROOT / "notebooks" / f"{name}.ipynb"
+    cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    assert finding in str([cell.outputs for cell in cells]), "Run `make notebooks`."
+    for cell in cells:
+        kinds = {kind for output in cell.outputs for kind in output.get("data", ())}
+        assert ("image/png" in kinds) == ("dilog.charts." in cell.source)
+    assert not re.search(r"<script|/tmp/|/home/|/Users/|site-packages", path.read_text("utf-8"))
+    assert path.stat().st_size < 250_000
 
 
 @pytest.mark.parametrize(("name", "finding"), FINDS.items())

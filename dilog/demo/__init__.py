@@ -27,6 +27,13 @@ __all__ = ["DAYS", "SEED", "STORIES", "Story", "history", "write", "write_oci_lo
 
 SEED, DAYS = 0, 90
 _MOST_DAYS = 3650
+_PRICES = """\
+[prices]  # made up, and no vendor's
+currency = "EUR"
+DIUHours = 0.90
+coreHour = 0.60
+hour = 3.00
+"""
 
 STORIES: tuple[Story, ...] = tuple(
     replace(story, system=system.SYSTEM, workspace=job.workspace.name, job=job.name)
@@ -48,7 +55,7 @@ def write(
     """
     last, tools = _last_hour(end, days), systems()
     workspaces = (job.workspace for system in tools.values() for job in system.JOBS)
-    settings = (getattr(system, "SETTINGS", "") for system in tools.values())
+    settings = [*(getattr(system, "SETTINGS", "") for system in tools.values()), _PRICES]
     with sample_folder(folder, workspaces, settings) as path:
         for name, system in tools.items():
             if runs := simulate(system.JOBS, seed, last, days):

@@ -18,6 +18,7 @@ StoryKind = Literal[
     "missing_item",  # that night the loop leaves out the item
     "empty_load",  # that night the step finds no rows
     "hidden_failure",  # that night the step fails, and the job reports success
+    "backlog",  # that night the job has several times its usual volume
     "mishap",  # that night the step fails: ordinary background, and not among the STORIES
 ]
 _LASTING = ("slower", "more_data", "flaky", "still_failing")
@@ -61,20 +62,24 @@ class Step:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Times in UTC. A run must end within its clock hour, so that no `end` cuts it off."""
+    """Times in UTC. A run must end within its clock hour, unless its tool's module can write one
+    that `is_running`."""
 
     hours: tuple[int, ...]
     minute: int = 0
     weekdays_only: bool = False
     age_days: int | None = None
     """For a job that was set up recently."""
+    follows_the_end: bool = False
+    """The `hours` count from the end's, so that -1 is always the history's last hour."""
 
     def due(self, end: datetime, days_ago: int) -> Iterator[datetime]:
         """The start times in one span of 24 hours, counted back from `end`; oldest first."""
         if self.age_days is not None and days_ago >= self.age_days:
             return
         start = end - timedelta(days=days_ago + 1)
-        for hours in sorted((hour - end.hour) % 24 for hour in self.hours):
+        first = 0 if self.follows_the_end else end.hour
+        for hours in sorted((hour - first) % 24 for hour in self.hours):
             time = start + timedelta(hours=hours, minutes=self.minute)
             if not (self.weekdays_only and time.weekday() >= 5):
                 yield time
@@ -137,6 +142,8 @@ class Run:
     scheduled_at: datetime | None = None
     """Of a top-level run, unless someone started it by hand."""
     rerun_of: str | None = None
+    is_running: bool = False
+    """The history ends before `ended_at`."""
 
     @property
     def failed(self) -> bool:

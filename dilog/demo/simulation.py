@@ -13,6 +13,7 @@ from dilog.demo.estate import CONTAINERS, Job, Run, Step, Story
 _WEEK = (1.15, 1.0, 1.0, 1.0, 1.05, 0.7, 0.6)
 _MONTH_END = 1.6
 _GROWTH = 3.0
+_BACKLOG = 5.0
 _RETRY_WAIT_S = 10
 _RERUN_AFTER = timedelta(hours=5, minutes=7)
 _FAILURES = ("still_failing", "outage", "hidden_failure", "mishap")
@@ -34,11 +35,11 @@ def one_day(job: Job, seed: int, end: datetime, days_ago: int) -> Iterator[Run]:
     for due in job.schedule.due(end, days_ago):
         # Noise depends on the distance from the end, so that the stories read alike for any end.
         noise = Random(f"{name} {days_ago} {due.hour}")
-        load = _season(due) * noise.lognormvariate(0, 0.08)
+        load = _BACKLOG if "backlog" in kinds else _season(due) * noise.lognormvariate(0, 0.08)
         play = _Play(job, stories, days_ago, load, noise, ids=Random(f"{name} {due}"))
         run = play.whole(due)
         run.scheduled_at = due
-        yield run
+        yield _cut_off(run, end)
         if "outage" in kinds:
             play.stories = [story for story in stories if story.kind != "outage"]
             rerun = play.whole(due + _RERUN_AFTER)
@@ -120,6 +121,13 @@ class _Play:
 
     def _after_a_pause(self, parent: Step, time: datetime) -> datetime:
         return _after(time, parent.overhead_s * self.noise.uniform(0.8, 1.2))
+
+
+def _cut_off(run: Run, end: datetime) -> Run:
+    if run.ended_at > end:
+        run.is_running = True
+        run.children = [_cut_off(child, end) for child in run.children if child.started_at < end]
+    return run
 
 
 def _after(time: datetime, seconds: float) -> datetime:

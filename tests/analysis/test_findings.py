@@ -22,6 +22,7 @@ KIND_OF_STORY = {
     "missing_item": "missing items",
     "empty_load": "empty load",
     "hidden_failure": "hidden failure",
+    "backlog": "at risk",
 }
 
 

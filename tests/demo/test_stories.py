@@ -1,4 +1,4 @@
-"""Each story shows in the run table, whenever the history ends."""
+"""Each story shows in the run table or in its answer, whenever the history ends."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -15,9 +15,18 @@ ago = pl.col("ago")
 
 
 @pytest.fixture(scope="module", params=ENDS, ids=str)
-def runs(request):
-    days = (request.param - pl.col("started_at")).dt.total_days()
-    return demo.history(end=request.param).table.with_columns(ago=days).collect()
+def end(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def history(end):
+    return demo.history(end=end).in_memory()
+
+
+@pytest.fixture(scope="module")
+def runs(end, history):
+    return history.table.with_columns(ago=(end - pl.col("started_at")).dt.total_days()).collect()
 
 
 def told(kind):
@@ -109,16 +118,74 @@ def test_a_job_succeeded_over_a_failed_step(runs, story):
     ]
 
 
+def test_lineage_leads_from_data_factory_through_dbt_to_airflow_and_the_dashboards(history):
+    around = history.lineage("fct_orders")
+    jobs = around.filter(kind="job").select("direction", "system", "name").rows()
+    assert {("upstream", "adf", "pl_load_orders"), ("downstream", "openlineage", "billing")} <= {
+        *jobs
+    }
+    assert set(around.filter(kind="exposure")["name"]) == {"Sales dashboard", "CFO dashboard"}
+
+
+@told("empty_load")
+def test_the_empty_copy_leaves_two_models_and_one_dashboard_stale(history, story):
+    stale = history.impact(story.job).filter("is_stale", pl.col("kind") != "job")
+    assert stale["name"].to_list() == [
+        story.item,
+        "dw.marts.stg_supplier_prices",
+        "dw.marts.fct_margins",
+        "CFO dashboard",
+    ]
+
+
+@told("backlog")
+def test_a_running_run_will_miss_its_deadline(history, end, story):
+    run = history.forecast().filter("at_risk").row(by_predicate=pl.lit(True), named=True)
+    assert (run["job"], run["state"]) == (story.job, "running")
+    assert end + timedelta(hours=1) <= run["deadline"] < run["earliest_end"]
+
+
+@told("backlog")
+def test_the_backlog_is_under_way_at_every_hour(story):
+    [job] = (job for job in systems()[story.system].JOBS if job.name == story.job)
+    for hour in range(24):
+        last = simulate([job], hour, ENDS[1] + timedelta(hours=hour), 2)[-1]
+        assert [run.is_running for run in last.walk()] == [True, False, True]
+
+
+def test_owners_come_from_the_logs_and_the_settings(history):
+    owners = dict(history.lineage("fct_orders").select("name", "owner").rows())
+    assert owners["pl_load_orders"] == "data-platform"
+    assert owners["dw.marts.fct_orders"] == "analytics"
+    assert owners["billing"] == "finance"
+
+
+def test_the_outage_cost_one_job_its_service_level(history):
+    assert history.sla().select("job", "verdict", "breaches", "last_cause").rows() == [
+        ("pl_master_nightly", "missed", 1, "failed"),
+        ("load-usage", "met", 1, "failed"),
+        ("billing", "met", 0, None),
+    ]
+
+
+def test_the_slowdowns_waste_the_most_money(history):
+    worst = history.filter(since="30d").costs().top_k(2, by="wasted_cost")
+    assert set(worst["job"]) == {story.job for story in demo.STORIES if story.kind == "slower"}
+    assert (worst["slowdown_cost"] > 0.8 * worst["wasted_cost"]).all()
+
+
 def test_nothing_else_went_wrong_in_the_last_two_weeks(runs):
     faults = runs.filter("is_fault", ago < 14).select("workspace", "job", "step")
     failing = {(story.workspace, story.job, story.step) for story in demo.STORIES if story.error}
     assert set(faults.rows()) == failing
-    assert not (runs["provisional"] | runs["no_final_record"]).any()
+    assert not runs["no_final_record"].any()
+    assert set(runs.filter("provisional")["job"]) <= {"billing"}
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_no_run_crosses_the_hour_at_which_a_history_could_end(seed):
     jobs = [job for system in systems().values() for job in system.JOBS]
+    jobs = [job for job in jobs if not job.schedule.follows_the_end]
     for run in simulate(jobs, seed, datetime(2026, 8, 31, 23, tzinfo=UTC), 35):
         logged = run.ended_at + timedelta(seconds=30)
         assert logged.hour == run.started_at.hour, run.job.name

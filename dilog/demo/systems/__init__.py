@@ -14,7 +14,7 @@ It defines, from the classes in `dilog.demo.estate`:
     same runs must give the same bytes: take further ids and noise from `Random(run.run_id)`, and
     write bytes, so that Windows changes no line ends.
 `SETTINGS: str` (optional)
-    TOML tables to add to the demo's dilog.toml, such as a `[[mappings]]` entry.
+    TOML tables to add to the demo's dilog.toml, such as its jobs' owners and deadlines.
 
 Every user waits for the demo, and many tests do: keep a tool to a few hundred runs and few files.
 """

@@ -3,11 +3,21 @@
 from dilog.demo.adf_blobs import write
 from dilog.demo.estate import OUTAGE_DAYS_AGO, Job, Schedule, Step, Story, StoryKind, Workspace
 
-__all__ = ["JOBS", "SYSTEM", "write"]
+__all__ = ["JOBS", "SETTINGS", "SYSTEM", "write"]
 
 SYSTEM = "adf"
 PROD = Workspace("adf-sample-prod", "adf-sample-prod", "prod")
 DEV = Workspace("adf-sample-dev", "adf-sample-dev", "dev")
+SETTINGS = """\
+[[expect]]
+job = "pl_*"
+owner = "data-platform"
+
+[[expect]]
+job = "pl_master_nightly"
+deadline = "06:00"
+target = "99%"
+"""
 
 _AZURE_RUNTIME = "AutoResolveIntegrationRuntime (UK South)"
 _TABLES = {

@@ -5,11 +5,21 @@ from dataclasses import replace
 from dilog.demo.estate import OUTAGE_DAYS_AGO, Job, Schedule, Step, Story, Workspace
 from dilog.demo.oci_objects import ocid, write
 
-__all__ = ["JOBS", "SYSTEM", "write"]
+__all__ = ["JOBS", "SETTINGS", "SYSTEM", "write"]
 
 SYSTEM = "oci-di"
 PROD = Workspace(ocid("disworkspace", "prod"), "sample-prod", "prod")
 DEV = Workspace(ocid("disworkspace", "dev"), "sample-dev", "dev")
+SETTINGS = """\
+[[expect]]
+job = "load-*"
+owner = "warehouse"
+
+[[expect]]
+job = "load-usage"
+deadline = "03:00"
+target = "95%"
+"""
 
 NO_LISTENER = (
     "java.sql.SQLRecoverableException: ORA-12541: Cannot connect. No listener at host "
