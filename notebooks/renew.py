@@ -3,17 +3,26 @@
 The set-up is not saved, so whoever runs a notebook gets today's demo and interactive charts.
 """
 
+import base64
+import io
 import sys
 from pathlib import Path
 
 import nbformat
 from nbclient import NotebookClient
+from PIL import Image
 
 SET_UP = """
 import functools, altair, dilog.demo
 altair.renderers.enable("png")
 dilog.demo.history = functools.partial(dilog.demo.history, end="2026-03-18T06:00")
 """
+
+
+def with_fewer_colours(png: str) -> str:
+    smaller, picture = io.BytesIO(), Image.open(io.BytesIO(base64.b64decode(png)))
+    picture.convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE).save(smaller, "PNG")
+    return base64.b64encode(smaller.getvalue()).decode()
 
 
 def renew(path: Path) -> None:
@@ -30,6 +39,8 @@ def renew(path: Path) -> None:
                 output.execution_count = number
             if "text/html" in output.get("data", ()):
                 output.data.pop("text/plain", None)  # the same table again
+            if "image/png" in output.get("data", ()):
+                output.data["image/png"] = with_fewer_colours(output.data["image/png"])
     nbformat.write(notebook, path)
 
 

@@ -13,7 +13,7 @@ from dilog.demo.estate import CONTAINERS, Job, Run, Step, Story
 _WEEK = (1.15, 1.0, 1.0, 1.0, 1.05, 0.7, 0.6)
 _MONTH_END = 1.6
 _GROWTH = 3.0
-_BACKLOG = 5.0
+_BACKLOG = 6.0
 _RETRY_WAIT_S = 10
 _RERUN_AFTER = timedelta(hours=5, minutes=7)
 _FAILURES = ("still_failing", "outage", "hidden_failure", "mishap")

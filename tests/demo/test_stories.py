@@ -10,7 +10,7 @@ from dilog.demo.simulation import simulate
 from dilog.demo.systems import systems
 
 # Between two nightly jobs on a month's last day, and at midnight on a weekend.
-ENDS = [datetime(2026, 3, 31, 2, tzinfo=UTC), datetime(2027, 1, 10, 0, tzinfo=UTC)]
+ENDS = [datetime(2026, 3, 31, 2, tzinfo=UTC), datetime(2026, 1, 11, 0, tzinfo=UTC)]
 ago = pl.col("ago")
 
 
@@ -121,9 +121,8 @@ def test_a_job_succeeded_over_a_failed_step(runs, story):
 def test_lineage_leads_from_data_factory_through_dbt_to_airflow_and_the_dashboards(history):
     around = history.lineage("fct_orders")
     jobs = around.filter(kind="job").select("direction", "system", "name").rows()
-    assert {("upstream", "adf", "pl_load_orders"), ("downstream", "openlineage", "billing")} <= {
-        *jobs
-    }
+    assert ("upstream", "adf", "pl_load_orders") in jobs
+    assert ("downstream", "openlineage", "billing") in jobs
     assert set(around.filter(kind="exposure")["name"]) == {"Sales dashboard", "CFO dashboard"}
 
 
@@ -140,7 +139,7 @@ def test_the_empty_copy_leaves_two_models_and_one_dashboard_stale(history, story
 
 @told("backlog")
 def test_a_running_run_will_miss_its_deadline(history, end, story):
-    run = history.forecast().filter("at_risk").row(by_predicate=pl.lit(True), named=True)
+    [run] = history.forecast().filter("at_risk").to_dicts()
     assert (run["job"], run["state"]) == (story.job, "running")
     assert end + timedelta(hours=1) <= run["deadline"] < run["earliest_end"]
 

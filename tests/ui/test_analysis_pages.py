@@ -52,7 +52,7 @@ def test_a_missed_night_leads_to_its_job_and_its_schedule(demo):
     assert "1 job missed a run in this period: load-exchange-rates" in demo.text
     views = {
         "Tables": "stage.shipments",
-        "Breaches": "No deadline or limit was missed",
+        "Breaches": "Had not succeeded by its deadline, Sat 14 Mar 06:00 UTC",
         "Late and missed": "missed",
     }
     assert_views_show(demo, views)

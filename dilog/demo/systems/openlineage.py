@@ -22,7 +22,7 @@ _BILLING = Step(
     "billing",
     "DAG",
     steps=(
-        Step("billing.collect_orders", "TASK", 8, 170, 42_000, source=_ORDERS, target=_DUE),
+        Step("billing.collect_orders", "TASK", 8, 150, 42_000, source=_ORDERS, target=_DUE),
         Step("billing.price_orders", "TASK", 20, 900, 42_000, source=_DUE, target=_PRICED),
         Step("billing.send_invoices", "TASK", 15, 400, 42_000, source=_PRICED, target=_SENT),
     ),
