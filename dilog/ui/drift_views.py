@@ -165,7 +165,7 @@ def run_findings(explained: pl.DataFrame) -> None:
         ui.say(run["sentence"])
     if steps.filter("is_leaf")["expected_s"].count():
         ui.chart(drift_charts.run_against_usual(explained), "Steps against their expected range")
-    if steps.height > 1:
+    if steps.height > 1 and run["duration_s"] is not None:
         _chain(steps.filter("on_chain", "is_leaf"))
     if steps["expected_s"].count():
         with st.expander("Every step against its usual time"):

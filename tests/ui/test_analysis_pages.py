@@ -62,7 +62,7 @@ def test_a_missed_night_leads_to_its_job_and_its_schedule(demo):
 
 def test_completeness_names_the_missing_table_and_charts_the_chosen_asset(demo):
     demo.open("completeness")
-    assert "missing: stage.shipments" in demo.text
+    assert "missing" in demo.main.locator("tr", has_text="stage.shipments").first.inner_text()
     assert "Loaded no rows" in demo.text
     demo.click("extract-stock")
     assert "load-inventory · extract-stock" in demo.text

@@ -139,7 +139,7 @@ def _sentence(rows: pl.DataFrame, did_all: bool, *, is_slowed: bool) -> str:
     band = f"{duration(run['expected_low_s'])} to {duration(run['expected_high_s'])}"
     expected = f"{duration(run['expected_s'])} ({band}) was expected{volume}"
     if run["duration_s"] is None:
-        return f"It has no duration yet; {expected}."
+        return f"It has no duration yet; {expected} when it started."
     took = duration(run["duration_s"])
     if not run["unusual"]:
         usual = "As slow as the runs before it" if is_slowed else "Not unusual"

@@ -169,8 +169,8 @@ def _basis() -> pl.Expr:
     return pl.concat_str(
         earlier,
         pl.when(done > 0).then(counted(done, "finished step")),
-        says(used.contains(STEPS) & ~used.contains(VOLUME), "their pace"),
-        says(used.contains(VOLUME), "their volume"),
+        says(used.contains(STEPS) & ~used.contains(VOLUME), "the pace so far"),
+        says(used.contains(VOLUME), "the volume so far"),
         says(used.contains(UPSTREAM), "the volume upstream"),
         "the end of " + pl.col("waited_job"),
         says(is_late & pl.col("waits_for").is_null() & (_runs > 0), "if it starts now"),
