@@ -181,6 +181,69 @@ def test_a_job_that_waits_for_anothers_is_told_why(hook):
     assert "ORA-00942" not in heard(hook, "bo")
 
 
+def chain(first):
+    """`first` feeds bo's job, which feeds cy's. di's has nothing to do with them."""
+    rows = [row | {"target": "stg"} for row in first]
+    rows += runs("fact", starts("03:00", days=9), owner="bo", source="stg", target="dw")
+    rows += runs("mart", starts("04:00", days=9), owner="cy", source="dw", target="sales")
+    return rows + runs("other", starts(days=9), owner="di", target="else")
+
+
+def test_an_owner_hears_that_their_table_is_stale_until_it_has_caught_up(hook):
+    rows, owners = chain(failing("stage", "ana")), ("ana", "bo", "cy", "di")
+    assert told(hook, watched(rows, LAST + 30 * MINUTE), owners, repeat="never") == [
+        "ana: Critical, failing: stage",
+        "bo: Warning, stale table: fact",
+        "cy: Warning, stale table: mart",
+    ]
+    why = "so sales is stale. It follows from trouble with stage, which is owned by ana."
+    assert why in heard(hook, "cy")
+    assert "ORA-00942" not in heard(hook, "cy")
+    reruns = [
+        run("stage", NOW, owner="ana", target="stg"),
+        run("fact", NOW + HOUR, owner="bo", source="stg", target="dw"),
+        run("mart", NOW + 2 * HOUR, owner="cy", source="dw", target="sales"),
+    ]
+    assert [
+        told(hook, watched(rows + reruns[:n], NOW + n * HOUR - MINUTE), owners, repeat="never")
+        for n in range(4)
+    ] == [
+        ["bo: Warning, dependency: fact"],
+        ["ana: Recovered, failing: stage"],
+        ["bo: Recovered, dependency: fact"],
+        ["cy: Recovered, stale table: mart"],
+    ]
+
+
+def test_no_answer_is_calm_about_what_lacks_fresh_input():
+    history = watched(chain(failing("stage", "ana")))
+    for only in ({"owner": "cy"}, {"job": "mart"}):
+        own = history.filter(**only)
+        assert own.check()["job"].to_list() == ["stage"]
+        assert own.freshness()["table", "verdict", "reason", "owner"].rows() == [
+            ("sales", "stale", "it lacks fresh input: stage failed", "cy")
+        ]
+    assert history.filter(owner="di").verdict().state == "fine"
+
+
+def test_a_burst_is_only_a_warning_to_an_owner_downstream(hook):
+    rows = [row for n in range(5) for row in failing(f"ana_{n}", "ana", f"02:0{n}")]
+    history = watched(rows + chain(failing("stage", "ana")))
+    assert told(hook, history, ("ana", "bo", "cy")) == [
+        "ana: Critical, burst",
+        "bo: Warning, dependency: fact",
+        "cy: Warning, stale table: mart",
+    ]
+    assert history.check()["owner"].to_list() == ["ana"]
+
+
+def test_a_deadline_that_is_missed_again_had_no_recovery(hook):
+    rows = runs("a", starts(days=9), owner="ana")
+    for now in (NOW - DAY, NOW):
+        told(hook, watched(rows, now, expect=[{"job": "a", "deadline": "02:01"}]))
+    assert "It has happened again." in hook.received[-1]["message"]
+
+
 def test_each_failed_or_held_back_step_reaches_its_owner(hook):
     def build(at, **states):
         top = failed(run("build", at))

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from dilog.alerts.delivery import Message, inert, summary
 from dilog.analysis.findings.finding import Row
+from dilog.analysis.findings.marks import AGAIN
 from dilog.analysis.findings.thresholds import CRITICAL, DOUBTS, INFO, WARNING
 from dilog.history.evidence import evidence
 from dilog.model.schema import JOB
@@ -41,7 +42,9 @@ def fields_of_old(key: str, entry: Entry) -> dict[str, Any]:
 def news(entry: Entry, how: str | None, incident: str) -> Message:
     """A finding that is new, or has changed."""
     word = "Cannot tell" if entry["kind"] in DOUBTS else entry["severity"].capitalize()
-    return _about(entry, word, how and f"It is {how}.", "changed" if how else "new", [incident])
+    is_repeat = how == AGAIN and entry["fields"]["is_over"]  # no recovery was told in between
+    remark = "It has happened again." if is_repeat else how and f"It is {how}."
+    return _about(entry, word, remark, "changed" if how else "new", [incident])
 
 
 def reminder(entry: Entry) -> Message:

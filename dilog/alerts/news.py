@@ -87,6 +87,13 @@ class Outlook:
         self.heard = set(activity.select("system", "workspace").iter_rows())
         self.parts = {part for each in self.attention.by_id.values() for part in _open_parts(each)}
 
+    def lacks_input(self, job: tuple[Any, ...], step: str | None) -> bool:
+        """Whether a job or step has yet to run on fresh input, though the cause may be mended."""
+        if not self.whole._is_connected():
+            return False
+        stale = self.whole._stale().filter(~pl.col("is_origin")).select(*JOB, "step").rows()
+        return (*job, step) in stale
+
 
 def _open_parts(finding: Finding) -> list[str]:
     """Each job or step in trouble, as `id/step`."""
@@ -249,6 +256,9 @@ class Ledger:
         ]
         about = tuple(entry["about"])
         if entry["kind"] != "never seen" and self._is_unheard(entry) and not heirs:
+            return
+        is_fed = entry["kind"] == "stale table" and not entry["since"]
+        if is_fed and not heirs and self._outlook.lacks_input(about, entry["fields"]["step"]):
             return
         if heirs and not any(heir in self.entries for heir in heirs):
             return

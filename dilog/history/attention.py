@@ -99,6 +99,9 @@ def _gather(history: Topics) -> Attention:
         for finding in found
         for part in finding.whole()
     ]
+    reach += [
+        {**row, "finding_id": finding.finding_id} for finding in found for row in finding.left_stale
+    ]
     return Attention(
         now,
         jobs,
@@ -157,8 +160,8 @@ def _symptoms(history: Topics, now: Situation) -> Iterator[Finding]:
     yield from of_schedules.never_seen(expectations.unmatched("job", jobs))
     is_of_one_table = (pl.col("system") == "table") & pl.col("item").is_not_null()
     if history.table.filter(is_of_one_table, depth=0).select("depth").head(1).collect().height:
-        tables = of_runs.undecided(history.freshness(), history.accepted())
+        tables = of_runs.undecided(history._loaded(), history.accepted())
         yield from of_schedules.left_out_tables(tables, now)
     if expectations.has_tables:
-        yield from of_schedules.stale_tables(history.freshness(), now)
-        yield from of_schedules.never_seen(expectations.unmatched("table", history.freshness()))
+        yield from of_schedules.stale_tables(history._loaded(), now)
+        yield from of_schedules.never_seen(expectations.unmatched("table", history._loaded()))

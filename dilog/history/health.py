@@ -43,8 +43,8 @@ class HealthQuestions(DatasetQuestions):
         facts = (analysis.roster, analysis.expected, analysis.deadlines, analysis.now, zone)
         return self._once(("broken limits", zone), lambda: breaches.broken_limits(*facts))
 
-    def freshness(self) -> pl.DataFrame:
-        """A row per target table: its last load, when the next is or was due. Stale ones first."""
+    def _loaded(self) -> pl.DataFrame:
+        """Every table, judged by its own loads alone."""
 
         def judge() -> pl.DataFrame:
             with ThreadPoolExecutor(1) as pool:  # learning schedules leaves a core idle at times
@@ -54,8 +54,7 @@ class HealthQuestions(DatasetQuestions):
             tables = tables.with_columns(self._expectations().of_tables(tables))
             return freshness.freshness(tables, written, analysis)
 
-        found = self._once("freshness", judge).with_columns(target="table")
-        return self._shown(found).drop("target")
+        return self._once("freshness", judge)
 
     def activity(self) -> pl.DataFrame:
         """A row per workspace: when it was last heard from, and whether it `is_quiet`."""

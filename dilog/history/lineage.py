@@ -12,7 +12,7 @@ from dilog.analysis.findings.of_runs import undecided
 from dilog.analysis.lineage import dependencies, graph, impact, lapses, loaders, step_runs, subjects
 from dilog.analysis.lineage.graph import Graph
 from dilog.analysis.lineage.impact import Record
-from dilog.analysis.lineage.sentences import impact_sentence
+from dilog.analysis.lineage.sentences import impact_sentence, why_stale
 from dilog.analysis.lineage.standing import IN_DOUBT
 from dilog.analysis.lineage.subjects import RUN, Subject
 from dilog.analysis.runs.keys import among, job_key
@@ -20,6 +20,7 @@ from dilog.analysis.runs.ownership import owner_now
 from dilog.analysis.runs.search import Filters
 from dilog.analysis.runs.totals import as_jobs
 from dilog.analysis.timeliness.breaches import declared_needs
+from dilog.analysis.timeliness.freshness import with_stale
 from dilog.history.completeness import CompletenessQuestions
 from dilog.history.decisions import RETIRED
 from dilog.history.health import HealthQuestions
@@ -62,6 +63,24 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         below = impact.downstream(self._graph(), subject)
         causes = self._graph().reach([*subject.nodes, *below], upwards=True)
         return self._with_owners(impact.around(self._record_of(causes, causes), subject, causes))
+
+    def freshness(self) -> pl.DataFrame:
+        """A row per target table: its last load, when the next is or was due. Stale ones first.
+
+        A table that was loaded on time from stale input is stale too, as in `impact`.
+        """
+        tables = self._loaded()
+        if self._is_connected():
+            stale = self._stale().filter(kind=graph.TABLE)
+            tables = with_stale(
+                tables, stale.select("stale_since", "is_origin", dataset="name", why=why_stale)
+            )
+        tables = tables.with_columns(target="table", owner=owner_now(self._owners(), SERIES))
+        return self._shown(tables).drop("target")
+
+    def _stale(self) -> pl.DataFrame:
+        """The rows of `impact` for all that is stale now."""
+        return self._once("stale", lambda: impact.all_stale(self._record()))
 
     def _broken_limits(self) -> pl.DataFrame:
         """A job depends on those that it `needs`, and on those that write what it reads."""
@@ -181,7 +200,7 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
             # Only the whole history says which names are one table.
             view._once("uses", self._uses)
             view._once("timeliness", timed._timeliness)
-            found = pl.concat([found, lapses.of_tables(known, view.freshness())])
+            found = pl.concat([found, lapses.of_tables(known, view._loaded())])
         gone = self._accepted_as("missing items", RETIRED).with_columns(kind=pl.lit(RETIRED))
         kept = undecided(known.steps, gone)["node"]
         retired = known.steps["node"].filter(~known.steps["node"].is_in(kept.implode()))

@@ -7,7 +7,6 @@ import polars as pl
 
 from dilog.analysis.runs.keys import key_of
 from dilog.analysis.runs.ownership import owner_now
-from dilog.analysis.runs.search import Filters
 from dilog.analysis.service import causes, levels, tables, turns
 from dilog.analysis.timeliness import freshness
 from dilog.analysis.timeliness.cadence import WINDOW
@@ -114,7 +113,7 @@ class ServiceQuestions(LineageQuestions):
     def _of_tables(self) -> _Service:
         analysis, same = self._timeliness(), (*SOURCE, "table")
         heard = analysis.roster.jobs.select(*JOB, "known_until")
-        promised = self.with_filters(Filters()).freshness().drop_nulls("max_age_s")
+        promised = self._loaded().drop_nulls("max_age_s")
         written = freshness.writes(self._telling(), self._uses())
         promised = (
             promised.with_columns(self._expectations().targets_of_tables(promised))
@@ -149,7 +148,7 @@ class ServiceQuestions(LineageQuestions):
         )
         found = [levels.promises_of_jobs(jobs)]
         if declared.has_tables:
-            names = declared.unmatched("table", self.with_filters(Filters()).freshness())
+            names = declared.unmatched("table", self._loaded())
             names = names.with_columns(
                 declared.of_tables(names),
                 declared.targets_of_tables(names),

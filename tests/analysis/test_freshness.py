@@ -33,10 +33,11 @@ def test_a_table_whose_job_is_overdue_is_stale_since_it_was_due():
     assert "| dw.month_close | monthly_close |" in history.report("markdown")
 
 
-def test_the_table_that_the_demos_loop_left_out_is_the_only_stale_one():
+def test_the_demos_stale_tables_were_left_out_or_loaded_empty():
     stale = demo.history(end=NOW).freshness().filter(verdict="stale")
     assert stale.select("table", "reason").rows() == [
-        ("stage.shipments", "its job ran without writing it")
+        ("stage.shipments", "its job ran without writing it"),
+        ("stage.supplier_prices", "pl_supplier_prices/copy_prices loaded no rows"),
     ]
 
 

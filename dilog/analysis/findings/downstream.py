@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from dilog.analysis.findings.finding import Finding, Job
+from dilog.analysis.findings.finding import Finding, Job, Row
 from dilog.analysis.findings.situation import Situation, job_of
 from dilog.analysis.findings.thresholds import INFO
 from dilog.analysis.lineage import step_runs as lapse
@@ -16,8 +16,9 @@ from dilog.analysis.lineage.impact import Record
 from dilog.analysis.lineage.sentences import stale_clause
 from dilog.analysis.lineage.staleness import done_before
 from dilog.analysis.lineage.step_runs import NEVER, milliseconds
+from dilog.analysis.timeliness.verdicts import RETIRED, STOPPED
 from dilog.model.datasets import EXPOSURE
-from dilog.model.schema import JOB
+from dilog.model.schema import JOB, SERIES
 
 _FAILURES = (lapse.FAILED, lapse.CANCELLED, lapse.SKIPPED)
 _CAUSES = {
@@ -58,7 +59,7 @@ class Downstream:
         self._names = record.graph.nodes["name"].to_list()
 
     def told(self, finding: Finding) -> Finding:
-        """With a clause on what is stale, if anything reads what it should have written."""
+        """With what is stale, also in a clause, if anything reads what it should have written."""
         graph, parts = self._graph, [p for p in finding.whole() if not p.is_over]
         effects = [effect for part in parts if (effect := self._staleness(part))]
         reached = set().union(*(effect.reached for effect in effects))
@@ -73,7 +74,24 @@ class Downstream:
             for kind in (TABLE, EXPOSURE)
         )
         clause = stale_clause(tables, exposures)
-        return replace(finding, sentence=f"{finding.sentence} {clause}.") if clause else finding
+        return replace(
+            finding,
+            sentence=f"{finding.sentence} {clause}." if clause else finding.sentence,
+            left_stale=self._fed_by(reached) if finding.severity != INFO else (),
+        )
+
+    def _fed_by(self, reached: set[int]) -> tuple[Row, ...]:
+        """The series that read any of these nodes and are among them, unless they have ended."""
+        graph = self._graph
+        fed = {node for node in reached if not reached.isdisjoint(graph.up[node])}
+        return tuple(
+            self._series[node]
+            | {"tables": [self._names[n] for n in graph.down[node] if graph.kinds[n] == TABLE]}
+            for node in graph.in_order(sorted(fed), reached)
+            if node in fed
+            and node in self._series
+            and self._now.job(self._series[node]).get("verdict") not in (RETIRED, STOPPED)
+        )
 
     def explained(self, findings: list[Finding]) -> dict[int, list[int]]:
         """By their places in the list: the findings that each takes in. A failure is never one."""
@@ -178,6 +196,10 @@ class Downstream:
         for row in members.select(*JOB, "node", "step", "item").iter_rows():
             steps[row[:3]].append(row[3:])
         return steps
+
+    @cached_property
+    def _series(self) -> dict[int, dict[str, str | None]]:
+        return {row.pop("node"): row for row in self._graph.steps["node", *SERIES].to_dicts()}
 
     @cached_property
     def _last_starts(self) -> dict[int, int]:

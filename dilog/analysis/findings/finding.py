@@ -98,6 +98,9 @@ class Finding:
     members: tuple["Finding", ...] = ()
     """The findings that are the same trouble, and are told as part of this one."""
 
+    left_stale: tuple[Row, ...] = ()
+    """The series that lack fresh input because of it, nearest first, each with its `tables`."""
+
     @classmethod
     def of(cls, row: Row, kind: str, severity: str, sentence: str, **evidence: Any) -> Self:
         """A finding whose other fields are the columns of `row` that have their names."""
@@ -130,16 +133,20 @@ class Finding:
     def row(self) -> dict[str, Any]:
         """The values of COLUMNS."""
         whole = self.whole()
-        texts = {text for each in whole for text in (each.owner, *each.concerns) if text}
-        owners = sorted({name for text in texts for name in text.split(SEPARATOR)})
+        at_fault = _owners([each for each in whole if not each.is_downstream])
         return vars(self) | {
             "finding_id": self.finding_id,
             "offers": next((each.offers for each in whole if each.offers), None),
             "episode": self.episode or self.since,
             "page": _PAGES[self.kind],
-            "owner": self.owner if self.job else SEPARATOR.join(owners) or None,
-            "owners": owners,
+            "owner": self.owner if self.job else SEPARATOR.join(at_fault) or None,
+            "owners": _owners(whole),
             "jobs": sorted({each.job for each in whole if each.job}),
             "also": [each.sentence for each in whole[1:] if each.sentence],
             "covers": sorted({each.finding_id for each in whole}),
         }
+
+
+def _owners(parts: list[Finding]) -> list[str]:
+    texts = {text for each in parts for text in (each.owner, *each.concerns) if text}
+    return sorted({name for text in texts for name in text.split(SEPARATOR)})

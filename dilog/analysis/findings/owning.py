@@ -7,9 +7,10 @@ from dataclasses import replace
 import polars as pl
 
 from dilog.analysis.findings.finding import Finding, Row
-from dilog.analysis.findings.situation import Situation, because, listed
+from dilog.analysis.findings.situation import Situation, because, job_of, listed
 from dilog.analysis.findings.thresholds import DOUBTS, INFO, SEVERITIES, WARNING
 from dilog.analysis.runs.ownership import owner_now
+from dilog.model.owners import plain_names
 from dilog.model.schema import JOB, SERIES
 
 # When a whole job has these, its steps did not deliver either.
@@ -29,6 +30,7 @@ def with_owners(
 ) -> list[Finding]:
     """Give each part its present owner. `steps` failed, or were held back, in failing runs."""
     places = {_series(part) for finding in findings for part in finding.whole()}
+    places |= {_series_of(row) for finding in findings for row in finding.left_stale}
     rows = pl.DataFrame(list(places), dict.fromkeys(SERIES, pl.String), orient="row")
     owners = rows.select(
         own=owner_now(present, SERIES),
@@ -55,11 +57,57 @@ def with_owners(
             members += _other_steps(part, of_run[(*_series(part)[:3], part.run_id)], now)
         return replace(part, members=tuple(members))
 
-    return [owned(finding, None) for finding in findings]
+    def with_stale(finding: Finding) -> Finding:
+        stale = [{**row, "owner": known[_series_of(row)][0]} for row in finding.left_stale]
+        return replace(finding, members=(*finding.members, *_stale_parts(finding, stale, now)))
+
+    return [with_stale(owned(finding, None)) for finding in findings]
 
 
 def _series(part: Finding) -> tuple[str | None, ...]:
-    return tuple(getattr(part, name) for name in SERIES)
+    return _series_of(vars(part))
+
+
+def _series_of(row: Row) -> tuple[str | None, ...]:
+    return tuple(row[name] for name in SERIES)
+
+
+def _stale_parts(finding: Finding, stale: Sequence[Row], now: Situation) -> list[Finding]:
+    """A part for each job of the owners who have no share in the trouble, but lack its data.
+
+    The part stays, without a sentence, once its owner has more to hear: it has not recovered.
+    """
+    lasting = [part for part in finding.whole() if not part.is_over]
+    at_fault = {
+        name
+        for part in lasting
+        if part is finding or not (part.is_downstream or part.needs)
+        for owner in (part.owner, *part.concerns)
+        for name in plain_names(owner)
+    }
+    told = {part.owner for part in lasting if part.sentence}
+    by_owner = defaultdict(list)
+    for row in stale:
+        if not plain_names(row["owner"]) <= at_fault:
+            by_owner[row["owner"]].append(row)
+    parts = []
+    for owner, rows in by_owner.items():
+        tables = list(dict.fromkeys(table for row in rows for table in row["tables"]))
+        so = f", so {listed(tables)} {'is' if len(tables) == 1 else 'are'} stale" if tables else ""
+        sentence = "" if owner in told else f"{now.name(rows[0])} lacks fresh input{so}."
+        firsts = {job_of(row): row for row in reversed(rows)}
+        parts += [
+            Finding.of(
+                row,
+                "stale table",
+                WARNING,
+                sentence if row is rows[0] else "",
+                environment=now.job(row).get("environment"),
+                is_downstream=True,
+            )
+            for row in firsts.values()
+        ]
+    return parts
 
 
 def _other_steps(failing: Finding, steps: Sequence[Row], now: Situation) -> list[Finding]:
@@ -97,12 +145,13 @@ def share_of(finding: Finding, is_served: Callable[[str | None], bool]) -> Findi
         return None
     own = [replace(part, members=()) for part in own]
     spoken = sorted((part for part in own if part.sentence), key=lambda part: part.is_over)
-    if finding.job is None:
+    if finding.job is None and not (spoken and all(part.is_downstream for part in own)):
         return _among_others(finding, own, spoken)
     if not spoken:
         return replace(finding, members=tuple(own))
     lead = spoken[0]
-    cause = f" It follows from trouble with {finding.job}" * (lead.job != finding.job)
+    culprit = finding.job or "several jobs"
+    cause = f" It follows from trouble with {culprit}" * (lead.job != finding.job)
     whose = f", which is owned by {finding.owner}." if finding.owner else "."
     return replace(
         lead,
@@ -115,7 +164,9 @@ def share_of(finding: Finding, is_served: Callable[[str | None], bool]) -> Findi
 def _among_others(finding: Finding, own: list[Finding], spoken: list[Finding]) -> Finding:
     """A finding about many jobs keeps its id, and speaks only of these."""
     if spoken:
-        jobs = len({part.top_job for part in finding.whole() if part.job})
+        jobs = len(
+            {part.top_job for part in finding.whole() if part.job and not part.is_downstream}
+        )
         sentence = f"{spoken[0].sentence} It is one of {jobs:,} jobs in the same trouble."
         rest = (replace(part, sentence="") if part is spoken[0] else part for part in own)
         return replace(finding, sentence=sentence, members=tuple(rest))

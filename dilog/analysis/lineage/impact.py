@@ -160,6 +160,14 @@ def around(record: Record, subject: Subject, causes: Hops) -> pl.DataFrame:
     return rows.select(direction.alias("direction"), pl.all()).with_columns(hops.abs())
 
 
+def all_stale(record: Record) -> pl.DataFrame:
+    """A row per table, job and exposure that is stale, whatever the cause."""
+    nodes = range(record.graph.nodes.height)
+    standing = record.at_present(nodes, set(nodes))
+    stale = {node: 0 for node, spell in standing.spells.items() if spell.until == NEVER}
+    return standing.rows(stale, FRESH)
+
+
 def downstream(graph: Graph, subject: Subject) -> Hops:
     """What a job writes, or a table itself, and all that follows from that."""
     return graph.reach([*_outputs(graph, subject.steps), *subject.data])

@@ -28,6 +28,13 @@ HAPPENED = {
     LATE: "was late",
     LEFT_OUT: "was left out",
 }
+why_stale = pl.format(
+    "{}{} {}",
+    pl.when("is_origin").then(pl.lit("")).otherwise(pl.lit("it lacks fresh input: ")),
+    "caused_by",
+    pl.col("cause").replace_strict(HAPPENED, default=None, return_dtype=pl.String),
+)
+"""For a table's row of an impact."""
 
 
 def stale_clause(tables: Sequence[str], exposures: Sequence[str]) -> str:

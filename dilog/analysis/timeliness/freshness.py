@@ -124,6 +124,26 @@ def freshness(tables: pl.DataFrame, written: pl.DataFrame, analysis: Timeliness)
     )
 
 
+def with_stale(tables: pl.DataFrame, stale: pl.DataFrame) -> pl.DataFrame:
+    """Overrule `freshness` for each `dataset` that lineage finds stale, and give its `why`.
+
+    A declared age still allows for a lapse of the table's own writer, which `is_origin`.
+    """
+    is_allowed = pl.col("is_origin") & pl.col("max_age_s").is_not_null()
+    is_overruled = pl.col("verdict").is_in([FRESH, CANNOT_TELL]) & ~is_allowed
+    is_overruled &= pl.col("stale_since").is_not_null()
+    changes = {"verdict": pl.lit(STALE), "reason": pl.col("why"), "due_at": pl.col("stale_since")}
+    return (
+        tables.join(stale.unique("dataset"), on="dataset", how="left", maintain_order="left")
+        .with_columns(
+            pl.when(is_overruled).then(value).otherwise(name).alias(name)
+            for name, value in changes.items()
+        )
+        .sort(pl.col("verdict") != STALE, maintain_order=True)
+        .select(tables.columns)
+    )
+
+
 def _by_turns(tables: pl.DataFrame, written: pl.DataFrame, analysis: Timeliness) -> pl.DataFrame:
     """For the tables that their job writes on every turn, the first turn after the last load."""
     expected, runs = analysis.expected, analysis.roster.runs
