@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query
 from dilog.api import shapes
 from dilog.api.asking import place_of
 from dilog.api.documents import Document
+from dilog.api.promises import Narrowed
 from dilog.api.questions import Current, answers, paged_rows
 from dilog.history.executions import NoMatchError, SeveralMatchesError
 from dilog.history.lineage import impact_of
@@ -43,6 +44,18 @@ def lineage(executions: Current, asked: Annotated[Named, Query()]) -> Document:
     with _of_one_name():
         rows = executions.history.with_filters(place_of(asked)).lineage(asked.name)
     return paged_rows(rows, asked)
+
+
+@router.get("/datasets", **answers(shapes.Rows))
+def datasets(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
+    """The tables and files that each run or step read and wrote, newest first."""
+    return paged_rows(asked.of(executions.history).datasets().reverse(), asked)
+
+
+@router.get("/freshness", **answers(shapes.Rows))
+def freshness(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
+    """Each table's last load and verdict, stale ones first."""
+    return paged_rows(asked.of(executions.history).freshness(), asked)
 
 
 @contextmanager

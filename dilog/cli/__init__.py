@@ -20,7 +20,7 @@ GROUPS = {
     "See what ran": ("runs", "show", "logs", "jobs", "summary"),
     "Find out why runs fail": ("failures", "outcomes", "bursts", "trouble"),
     "Find what is slow, late or incomplete": ("drift", "explain", "timeliness", "completeness"),
-    "Follow the data": ("datasets", "lineage", "impact"),
+    "Follow the data": ("stale", "impact", "lineage", "datasets"),
     "Count use, cost and promises": ("consumption", "concurrency", "cost", "sla"),
     "Get logs in": ("load", "inspect", "problems", "store", "run", "consume", "demo"),
     "Share the answers": ("ui", "report", "serve"),
@@ -47,7 +47,9 @@ class _Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             ctx.exit(141)
         except (DilogError, OSError) as error:
-            warn(f"dilog: {DilogError(error)}")
+            is_of_file = isinstance(error, OSError) and error.filename and error.strerror
+            told = f"{error.filename}: {error.strerror}." if is_of_file else error  # type: ignore[union-attr]
+            warn(f"dilog: {DilogError(told)}")
             ctx.exit(COULD_NOT_RUN)
         except click.UsageError as error:  # it repeats what was typed
             if (safe := str(DilogError(error.format_message()))) == error.format_message():

@@ -1,5 +1,6 @@
 """The command that says what needs attention now."""
 
+from shlex import quote
 from typing import TYPE_CHECKING
 
 import click
@@ -30,6 +31,7 @@ _OFFERS = {
     "retire": "If that is meant: dilog retire {}",
     "accept": "If this is normal now: dilog accept {}",
 }
+_OF_A_RUN = ("failing", "hidden failure", "cancelled", "running long", "no final record")
 _SHOWN, _ALSO_SHOWN, _INDENT = 50, 3, 22
 
 
@@ -118,6 +120,8 @@ def _print(findings: "pl.DataFrame", verdict: "Verdict", asked: Query) -> None:
     limit = asked.options["limit"]
     limit = _SHOWN if limit is None and not asked.options["output"] else limit
     shown = findings.head(limit) if limit else findings
+    if shown["kind"].is_in(_OF_A_RUN).any():
+        shown = asked.with_typable_ids(shown)
     ends = readable(shown.select("set_aside_until"), asked.timezone).to_series()
     for row, end in zip(shown.to_dicts(), ends, strict=True):
         more, key = len(row["also"]) - _ALSO_SHOWN, row["finding_id"]
@@ -131,6 +135,11 @@ def _print(findings: "pl.DataFrame", verdict: "Verdict", asked: Query) -> None:
             *(
                 [f"Acknowledged{who} until {end} {asked.timezone}. {row['note'] or ''}"]
                 if end
+                else []
+            ),
+            *(
+                [f"The run: dilog show {quote(row['run_id'])}"]
+                if row["run_id"] and row["kind"] in _OF_A_RUN
                 else []
             ),
             *([_OFFERS[row["offers"]].format(key)] if row["offers"] else []),

@@ -6,6 +6,7 @@ import click
 
 from dilog.cli.query import Query, query
 from dilog.cli.terminal import warn
+from dilog.wording.words import money
 
 if TYPE_CHECKING:
     import polars as pl
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 _BY = ("job", "owner", "application", "workspace", "environment", "system", "trigger", "all")
 _PERIODS = ("hour", "day", "week", "month", "year")
 _NOT_IN_TABLE = ("duration_s", "queue_s", "bytes_written", "share_rate")
+_SPELT = {"day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m", "year": "%Y"}
 _NO_RUNS = "No runs match."
 _NO_PRICES = "No run has a cost. Add [prices] to dilog.toml, such as hour = 0.5 or DIUHours = 0.25."
 
@@ -30,10 +32,16 @@ def _groups(by: tuple[str, ...], period: str | None) -> list[str]:
     return [name for name in by or (() if period else ("job",)) if name != "all"]
 
 
-def _named(asked: Query, rows: "pl.DataFrame", by: tuple[str, ...]) -> "pl.DataFrame":
-    """People read a group without a name as `(none)`. In a file it stays empty."""
-    names = [name for name in by if name in rows and asked.format == "table"]
-    return rows.with_columns(rows[name].fill_null("(none)") for name in names)
+def _named(
+    asked: Query, rows: "pl.DataFrame", by: tuple[str, ...], period: str | None
+) -> "pl.DataFrame":
+    """People read a group without a name as `(none)`, and a month without a time of day."""
+    if asked.format != "table":
+        return rows
+    if period in _SPELT:
+        local = rows["period"].dt.convert_time_zone(asked.timezone)
+        rows = rows.with_columns(local.dt.to_string(_SPELT[period]))
+    return rows.with_columns(rows[name].fill_null("(none)") for name in by if name in rows)
 
 
 def _telling(rows: "pl.DataFrame") -> list[str]:
@@ -52,7 +60,7 @@ def consumption(asked: Query, by: tuple[str, ...], period: str | None) -> None:
     """Total the runs, hours, rows, bytes, billing units and cost."""
     found = asked.history.consumption(_groups(by, period), period=period)
     columns = [name for name in _telling(found) if name not in _NOT_IN_TABLE]
-    asked.show(_named(asked, found, by), columns, empty=_NO_RUNS)
+    asked.show(_named(asked, found, by, period), columns, empty=_NO_RUNS)
     if "cost" in found:
         _tell_of_unpriced(asked)
 
@@ -66,8 +74,15 @@ def cost(asked: Query, by: tuple[str, ...], period: str | None) -> None:
     found = history.costs(_groups(by, period), period=period)
     columns = [name for name in _telling(found) if name != "system" or "system" in by]
     asked.show(
-        _named(asked, found, by), columns, empty=_NO_RUNS if history._has_money() else _NO_PRICES
+        _named(asked, found, by, period),
+        columns,
+        empty=_NO_RUNS if history._has_money() else _NO_PRICES,
     )
+    if found.height and asked.format == "table":
+        total, wasted = (
+            money(found[n].sum(), found["currency"][0]) for n in ("cost", "wasted_cost")
+        )
+        warn(f"In all {total}, of which {wasted} was wasted.")
     if found.height:
         _tell_of_unpriced(asked)
 

@@ -14,7 +14,12 @@ def forecast(asked: Query) -> None:
     """List when each running or next-due run will end, and whether it will miss its deadline."""
     history = asked.history
     rows = history.forecast()
-    asked.show(rows, [*_COLUMNS, "deadline", "at_risk"], empty="Nothing is running or due.")
+    asked.show(
+        rows,
+        [*_COLUMNS, "deadline", "at_risk"],
+        empty="Nothing is running or due.",
+        keep=["latest_end", "deadline", "at_risk"],
+    )
     if asked.format == "table":
         for row in rows.head(_MOST_TOLD).to_dicts():
             if row["at_risk"] or row["run_id"]:

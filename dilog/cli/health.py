@@ -35,7 +35,8 @@ def timeliness(
         asked.show(history.expected_runs(odd=late), columns, empty=empty, keep=["delay_s"])
     elif tables:
         columns = ["table", "verdict", "last_loaded_at", "age_s", "due_at", "reason", "max_age_s"]
-        asked.show(history.freshness(), [*columns, *_JOB], empty="No run names a target table.")
+        columns += [*_JOB, "owner"]
+        asked.show(history.freshness(), columns, empty="No run names a target table.")
     elif breaches:
         _show_breaches(asked, "Nothing in [[expect]] was broken.")
     elif activity:

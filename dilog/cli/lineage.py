@@ -3,10 +3,25 @@
 import click
 
 from dilog.cli.query import Query, query
-from dilog.cli.terminal import say
+from dilog.cli.terminal import say, warn
+from dilog.wording.words import counted
 
 _STANDING = ["kind", "name", "hops", "state", "stale_since", "caught_up_at"]
 _WHOSE = ["last_run_at", "workspace", "owner"]
+
+
+@query(needs_all=True)
+def stale(asked: Query) -> None:
+    """List the tables that are stale now, why, and whose they are."""
+    tables = asked.history.freshness()
+    asked.show(
+        tables.filter(tables["verdict"].is_in(["stale", "never loaded"])),
+        ["table", "due_at", "last_loaded_at", "workspace", "job", "owner", "reason"],
+        empty="No table is known to be stale." if tables.height else "No run names a target table.",
+        keep=["owner"],
+    )
+    if unknown := tables.filter(verdict="cannot tell").height:
+        warn(f"Cannot tell for {counted(unknown, 'table')}; `dilog timeliness --tables` has all.")
 
 
 @query(needs_all=True)
@@ -36,7 +51,8 @@ def lineage(asked: Query, what: str) -> None:
         asked.history.lineage(what),
         ["direction", *_STANDING[:-1], "caused_by", *_WHOSE],
         empty="The logs do not say what it reads or writes. [[expect]] has `reads` and `writes`.",
+        keep=["caused_by"],
     )
 
 
-COMMANDS = [impact, lineage]
+COMMANDS = [stale, impact, lineage]

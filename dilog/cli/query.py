@@ -13,6 +13,7 @@ import click
 
 from dilog.cli.reading_options import READING
 from dilog.cli.terminal import INPUT_LOST, print_table, progress_bar, report_problems, room, warn
+from dilog.model.moments import zone
 from dilog.settings import Settings
 from dilog.wording.words import counted
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 FORMATS = ("table", "csv", "json", "parquet")
 _TABLE_ROWS = 50
+_NOT_WRITTEN = (".pdf", ".doc", ".docx", ".xls", ".xlsx", ".ods", ".pptx", ".png", ".zip", ".gz")
 
 STORE = [
     click.Option(
@@ -87,6 +89,12 @@ OUTPUT = [
 def take(arguments: dict[str, Any], options: Sequence[click.Option]) -> dict[str, Any]:
     """Move the values of these options out of a command's arguments."""
     return {str(option.name): arguments.pop(str(option.name), None) for option in options}
+
+
+def refuse_ending(output: str | None, instead: str) -> None:
+    """A text file named `.pdf` or `.xlsx` opens for nobody that it is sent to."""
+    if (ending := Path(output or "").suffix.lower()) in _NOT_WRITTEN:
+        raise click.UsageError(f"dilog does not write {ending} files. Use {instead}.")
 
 
 @dataclass
@@ -195,7 +203,7 @@ class Query:
             [needed.head(limit) if limit else needed, needed.select(pl.len())]
         )
         if shown.is_empty():
-            warn(self._unknown_jobs() or empty)
+            warn(self._unknown_jobs() or empty + self._too_recent())
             return
         is_cut = print_table(self.with_typable_ids(shown), columns, self.timezone, keep)
         if counts.item() > shown.height:
@@ -220,6 +228,18 @@ class Query:
         names = unknown_jobs(self.history) if self.filters.get("job") else []
         return f"No job matches {' or '.join(map(repr, names))}." if names else ""
 
+    def _too_recent(self) -> str:
+        """What to add to a calm "No failures", if the logs end before --since."""
+        if not (self.filters.get("since") and (since := self.history.filters.since)):
+            return ""
+        newest = self.history.newest_record_at()
+        if newest is None and self.sources:  # older files were not even opened
+            return " The logs have nothing that recent. For an old export, add --now latest."
+        if newest is None or newest >= since:
+            return ""
+        when = f"{newest.astimezone(zone(self.timezone)):%Y-%m-%d %H:%M} {self.timezone}"
+        return f" The newest record is from {when}. To count back from it, add --now latest."
+
     def _export(self, frame: "pl.DataFrame") -> None:
         from dilog.wording.exports import exported
 
@@ -240,6 +260,7 @@ def query(
         @wraps(answer)
         def run(sources: tuple[str, ...], **arguments: Any) -> None:
             shared = take(arguments, [*STORE, *CLOCK, *OUTPUT])
+            refuse_ending(shared["output"], ".csv, .json, .parquet or .txt")
             asked = Query(
                 sources,
                 shared,

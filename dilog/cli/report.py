@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from dilog.cli.query import CLOCK, FILTERS, STORE, Query, take
+from dilog.cli.query import CLOCK, FILTERS, STORE, Query, refuse_ending, take
 from dilog.cli.reading_options import READING
 from dilog.cli.terminal import INPUT_LOST, say
 
@@ -31,6 +31,7 @@ def report(
     sources: tuple[str, ...], form: str | None, output: str | None, **arguments: Any
 ) -> None:
     """Write a report on the last week, or from --since to --until, to mail or attach."""
+    refuse_ending(output, ".html, which a browser can print, or .md")
     asked = Query(
         sources,
         take(arguments, [*STORE, *CLOCK]),

@@ -14,10 +14,19 @@ if TYPE_CHECKING:
 _NO_RUNS = "No runs match."
 _RUN_FIELDS = (
     *("job", "step", "item", "run_id", "run_name", "kind", "system", "workspace", "application"),
-    *("status", "trigger", "rerun_of", "parent_run_id", "started_at", "ended_at", "duration_s"),
+    *(
+        "owner",
+        "status",
+        "trigger",
+        "rerun_of",
+        "parent_run_id",
+        "started_at",
+        "ended_at",
+        "duration_s",
+    ),
     *("work_s", "queue_s", "rows_read", "rows_written", "rows_inserted", "rows_updated"),
     *("rows_deleted", "rows_rejected", "bytes_read", "bytes_written", "source", "target"),
-    *("failed_step", "error_code", "error_message", "note", "file"),
+    *("cost", "cost_unit", "failed_step", "error_code", "error_message", "note", "file"),
 )
 
 

@@ -84,7 +84,7 @@ def print_table(
     from dilog.cli.layout import Column, laid_out
     from dilog.wording.display import readable
 
-    text = readable(frame, timezone)
+    text = readable(frame, timezone, short=room() is not None)
 
     def column(name: str) -> Column:
         dtype, title = frame[name].dtype, plain(label(name))
@@ -108,7 +108,7 @@ def print_fields(
     """Print the first row of a frame, a field on each line."""
     from dilog.wording.display import readable
 
-    row = readable(frame.head(1), timezone).row(0, named=True)
+    row = readable(frame.head(1), timezone, short=False).row(0, named=True)
     print_pairs(
         {
             label(name): row[name] + (f" {timezone}" if name.endswith("_at") else "")

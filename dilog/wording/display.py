@@ -33,11 +33,11 @@ def workspace_text(workspace: pl.Expr) -> pl.Expr:
     return workspace.str.replace(_SHORT_OCID, "…$1")
 
 
-def readable(frame: pl.DataFrame, timezone: str = "UTC") -> pl.DataFrame:
-    """Every column as text, under its own name; unknown is empty. For what fits on a screen."""
+def readable(frame: pl.DataFrame, timezone: str = "UTC", *, short: bool = True) -> pl.DataFrame:
+    """Every column as text, under its own name; unknown is empty. `short` shortens OCIDs."""
     if "status" in frame:
         frame = frame.with_columns(status_text(frame.columns))
-    if "workspace" in frame:
+    if short and "workspace" in frame:
         frame = frame.with_columns(workspace_text(pl.col("workspace")))
     return pl.DataFrame([_as_text(column, timezone).fill_null("") for column in frame])
 

@@ -4,8 +4,6 @@ import re
 
 import polars as pl
 
-from dilog.model.schema import KEY
-
 _scope_name = pl.col("scope").str.strip_chars("/").replace("", None)
 address = pl.format("{}@{}", "run_id", pl.coalesce(_scope_name, "system"))
 """Names one run where several jobs or tools count to the same id: `7@orders`."""
@@ -15,7 +13,36 @@ _UUID = r"(?i)^[0-9a-f]{8}-?(?:[0-9a-f]{4}-?){3}[0-9a-f]{12}$"
 _HINTS = ("system", "scope", "workspace", "job", "step", "item")
 _id = pl.col("run_id")
 _start = _id.str.head(_START).str.to_lowercase()
-_digest = pl.concat_str(KEY, separator="\n").hash() % len(_DIGITS) ** _PLACES
+_ODD, _WORD, _MOST_HASHED = 0x9E3779B97F4A7C15, 8, 256
+
+
+def _mixed(number: pl.Expr, turn: int) -> pl.Expr:
+    """Spread the bits of a UInt64, differently for each turn. Products wrap around."""
+    number = (number + turn) * pl.lit(_ODD, pl.UInt64)
+    return (number ^ (number // 2**32)) * pl.lit(pow(_ODD, turn + 1, 2**64), pl.UInt64)
+
+
+def _hashes(texts: pl.Series) -> pl.Series:
+    """People keep short ids, and `hash` may change with the version of Polars. This does not."""
+    data = (texts.str.tail(_MOST_HASHED) + " " * (_WORD - 1)).cast(pl.Binary)
+    words = (
+        _mixed(pl.first().bin.slice(at, _WORD).bin.reinterpret(dtype=pl.UInt64), at)
+        for at in range(0, max([1, *data.bin.size().top_k(1).drop_nulls()]), _WORD)
+    )
+    return data.to_frame().lazy().select(pl.sum_horizontal(words)).collect().to_series()
+
+
+def _hashes_of_few(texts: pl.Series) -> pl.Series:
+    few = texts.unique()
+    return texts.replace_strict(few, _hashes(few)).cast(pl.UInt64)
+
+
+_digest = pl.sum_horizontal(
+    _mixed(pl.col(name).map_batches(hashes, pl.UInt64, is_elementwise=True), turn)
+    for turn, (name, hashes) in enumerate(
+        (("system", _hashes_of_few), ("scope", _hashes_of_few), ("run_id", _hashes))
+    )
+) // (2**64 // len(_DIGITS) ** _PLACES)
 
 
 def is_digest(text: str) -> list[pl.Expr]:
