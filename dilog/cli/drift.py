@@ -109,9 +109,13 @@ def explain(asked: Query, run_id: str, against: str | None) -> None:
     columns = ["step", "item", "status", "duration_s"]
     if against:
         rows = asked.history.compare(run_id, against)
-        columns += ["other_duration_s", "difference_s", "change_pct", "rows_read"]
-        columns += ["other_rows_read", "differences"]
-        summary = f"{rows['run_id'][0]} against {rows['other_run_id'][0]}. {rows['sentence'][0]}"
+        volume = "rows_read" if rows["rows_read"].count() else "rows_written"
+        columns += ["other_duration_s", "difference_s", "change_pct", volume, f"other_{volume}"]
+        columns += ["differences"]
+        ids = pl.DataFrame({n: [rows[n][0], rows[f"other_{n}"][0]] for n in ("scope", "run_id")})
+        summary = (
+            f"{' against '.join(asked.with_typable_ids(ids)['run_id'])}. {rows['sentence'][0]}"
+        )
     else:
         rows = asked.history.explain(run_id)
         columns += ["expected_s", "extra_s", "unusual", "on_chain"]

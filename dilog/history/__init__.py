@@ -8,6 +8,7 @@ from dilog.analysis.runs.paging import Page, is_sortable, ordered, page_of
 from dilog.analysis.runs.search import NO_NAME, Filters
 from dilog.history.reporting import content
 from dilog.history.verdict import Verdict, VerdictQuestions
+from dilog.model.errors import DilogError
 from dilog.report import rendering
 
 __all__ = [
@@ -32,6 +33,8 @@ class History(VerdictQuestions):
         """The period from `since` to `until`, by default the last week, against the one before."""
         if form == "html":
             return rendering.as_page(content.document(self, charts=True))
+        if form not in ("markdown", "md"):
+            raise DilogError(f"A report is 'html' or 'markdown', not {form!r}.")
         return rendering.as_markdown(content.document(self, charts=False))
 
     def _repr_html_(self) -> str:

@@ -97,7 +97,7 @@ class DriftQuestions(HistoryBase):
                     f"No run of this job succeeded before {run_id!r}. Name another run."
                 )
         else:
-            named = others.filter(run_id=other)
+            named = others.filter(run_id=str(other))
         runs = self.table
         if named.height == 1:
             scope, other = named.select("scope", "run_id").row(0)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import dilog
 from dilog.history.lookups import with_typable_ids
 from tests.fronts import CASES
 from tests.service.server import answer, client_of
@@ -25,6 +26,19 @@ def test_a_failure_leads_to_its_run_with_its_owner_and_cost():
     assert "The run: dilog show 245" in cli("check", *CHAIN).stdout
     fields = cli("show", "245", *CHAIN).stdout.split()
     assert [fields[fields.index(name) + 1] for name in ("Owner", "Cost")] == ["ana", "0.03"]
+
+
+def test_a_comparison_shows_the_rows_that_the_log_has():
+    assert "92,546" in cli("explain", "247", *CHAIN, "--against", "3").stdout
+
+
+def test_python_takes_an_id_as_a_number_and_refuses_an_unknown_form():
+    history = dilog.scan(CHAIN[0]).at("latest")
+    assert history.run(245)["job"].item() == "stage_orders"
+    assert history.compare(247, 3)["other_run_id"].item() == "3"
+    assert history.impact(245)["is_stale"].sum() == 5
+    with pytest.raises(dilog.DilogError, match="not 'pdf'"):
+        history.report("pdf")
 
 
 def test_costs_have_a_total_in_their_currency_and_months_no_time_of_day():

@@ -38,6 +38,7 @@ class Subject:
 
 def split_kind(what: str) -> tuple[str | None, str]:
     """`table:orders` is only the table."""
+    what = str(what)  # a run's id may be typed as a number
     kind, _, name = what.partition(":")
     return (kind, name) if name and kind in (JOB_KIND, TABLE, EXPOSURE, RUN) else (None, what)
 

@@ -116,7 +116,7 @@ def newest_first(runs: pl.LazyFrame) -> pl.LazyFrame:
 
 def with_id(runs: pl.LazyFrame, run_id: str, *, or_its_start: bool = True) -> pl.DataFrame:
     """The runs that have this id or address; else the outermost with this digest or start."""
-    own = pl.col("run_id")
+    own, run_id = pl.col("run_id"), str(run_id)  # an id like 245 gets typed as a number
     tests = [own == run_id, pl.col("shared_id") == run_id]
     tests += [address == run_id] if "@" in run_id else []
     if or_its_start:
