@@ -166,7 +166,8 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
             return known.steps.filter(among(pl.col("worker"), workers))["job"].unique()
 
         nodes, causes = list(nodes), list(causes)
-        writers = known.links.filter(pl.col("b").is_in(nodes))["a"]
+        written = known.links.filter(pl.col("a").is_in(causes))["b"]
+        writers = known.links.filter(pl.col("b").is_in([*nodes, *written]))["a"]
         readers = known.links.filter(pl.col("a").is_in(causes))["b"]
         checks = known.steps.filter(among(pl.col("node"), readers), system="dbt", writes=False)
         suspects, wanted = jobs_of(causes), jobs_of([*causes, *nodes, *writers, *checks["node"]])
@@ -204,7 +205,9 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         gone = self._accepted_as("missing items", RETIRED).with_columns(kind=pl.lit(RETIRED))
         kept = undecided(known.steps, gone)["node"]
         retired = known.steps["node"].filter(~known.steps["node"].is_in(kept.implode()))
-        present = lapses.present(known, found, analysis, retired, thresholds(self.settings).recent)
+        recent = thresholds(self.settings).recent
+        found = lapses.written_over(known, runs, found, analysis, recent)
+        present = lapses.present(known, found, analysis, retired, recent)
         quiet = analysis.roster.jobs.filter(pl.col("is_quiet") | pl.col("is_ended"))
         return Record(known, runs, found, present, quiet.select(job_key)["key"])
 
@@ -212,10 +215,8 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         """The dependencies that were not met, of those that nobody has declared."""
 
         def find() -> pl.DataFrame:
-            record, recent = self._record(), thresholds(self.settings).recent
-            found = dependencies.unmet(
-                record.graph, record.runs, record.lapses, self._timeliness(), recent
-            )
+            recent = thresholds(self.settings).recent
+            found = dependencies.unmet(self._record(), self._timeliness(), recent)
             declared = self._needs().select(*JOB, needs="upstream_job")
             return found.join(declared, on=declared.columns, how="anti", nulls_equal=True)
 

@@ -135,6 +135,22 @@ def test_an_overdue_run_is_taken_to_start_now():
     assert "will miss 06:00" in finding["also"][0]
 
 
+def test_a_failed_run_is_at_risk_once_a_rerun_would_end_too_late():
+    rows = [*nights(), run(0, 2, 10, status="failed")]
+    asked = history_of(rows, Settings({"expect": [BY_SIX]}))
+    early, late = (
+        asked.at(at(hour)).forecast().select("state", "at_risk", "deadline") for hour in (2.5, 4)
+    )
+    assert early.rows() == [("due", False, at(6, 1))]
+    assert late.rows() == [("not rerun", True, at(6))]
+
+
+def test_the_range_holds_for_lanes_in_any_order_that_log_only_ends():
+    history, truths = caught(KINDS["three lanes in any order, only ends"], 40)
+    rows = truths.join(history.forecast(), on="job")
+    assert rows.select(pl.col("end").is_between("earliest_end", "latest_end").mean()).item() > 0.8
+
+
 def test_few_runs_give_a_wide_range_and_none_give_no_end():
     few = only(seen([*nights(days=2), run(0, 2, 180)], at(2.1)))
     assert few["basis"] == "only 2 earlier runs"

@@ -326,3 +326,39 @@ def test_impact_crosses_from_a_table_of_runs_to_openlineage(tmp_path):
     assert answer(api.get("/lineage?name=clean"))["results"][0]["direction"] == "upstream"
     codes = [api.get(f"/impact?name={name}").status_code for name in ("nope", "orders")]
     assert codes == [404, 409]
+
+
+@pytest.mark.parametrize(
+    ("today", "reruns", "behind", "table"),
+    [
+        (FAILED, ["stage", "fact"], "mart", "dw.fact"),
+        ({"rows_written": 0}, ["stage"], "fact", "stg.orders"),
+    ],
+)
+def test_a_repair_that_stops_halfway_is_no_all_clear(today, reruns, behind, table):
+    rows = chain(stage=today) + [again(name, 5 + n) for n, name in enumerate(reruns)]
+    history = asked(rows)
+    assert states(history, "stage")["mart.finance"] == "stale"
+    (found,) = history.check().filter(severity="warning").to_dicts()
+    assert (found["kind"], found["job"]) == ("dependency", behind)
+    assert f"its input {table} was stale" in found["sentence"]
+    assert asked([*rows, again("fact", 8), again("mart", 9)]).verdict().state == "fine"
+
+
+def test_nothing_is_known_downstream_of_a_run_with_no_known_outcome():
+    history = asked(chain(stage={"status": "unknown"}))
+    for what in ("stage", f"stage-{LAST}-0", "mart.finance"):
+        assert set(states(history, what).values()) == {"cannot tell"}
+
+
+@pytest.mark.parametrize(("rewritten", "state"), [(True, "caught up"), (False, "stale")])
+def test_an_old_failure_by_hand_ends_only_when_another_job_writes_its_table(rewritten, state):
+    rows = [run("beat", day, 4) for day in range(DAYS)]
+    rows += [
+        run("backfill", 1, 0, None, "dw.t", "failed"),
+        run("seed", 2 * rewritten, 0, None, "dw.t"),
+    ]
+    history = asked(rows)
+    assert states(history, "backfill-1-0") == {"dw.t": state}
+    for what in ("backfill", "dw.t"):
+        assert history.impact(what)["is_stale"].item() == (not rewritten)

@@ -55,13 +55,30 @@ def test_a_job_that_failed_and_was_then_disabled_is_still_failing():
 
 
 def test_jobs_that_are_long_gone_are_one_quiet_line_and_are_retired_together():
-    *good, last = stopped(50, "a")
-    history = watched([*good, failed(last), *stopped(400, "b")])
+    *earlier, before, last = stopped(50, "a")
+    history = watched([*earlier, failed(before), last, *stopped(400, "b")])
     (line,) = history.check().to_dicts()
     assert (line["kind"], line["severity"], line["jobs"]) == ("stopped", "info", ["a", "b"])
     history.retire(line["finding_id"])
     assert told(history) == []
     assert standing(history, "b")["verdict"] == "retired"
+
+
+def test_a_job_that_ended_on_a_failure_is_a_warning_until_it_is_retired():
+    *good, last = stopped(200)
+    history = watched([*good, failed(last)])
+    assert history.check().select("kind", "severity", "offers").row(0) == (
+        *("failing", "warning", "retire"),
+    )
+    history.retire("job")
+    assert told(history) == []
+
+
+@pytest.mark.parametrize("promise", [{"deadline": "06:00"}, {"max_duration": "3h"}])
+def test_a_job_with_a_promise_is_never_long_gone(promise):
+    history = watched(stopped(70), expect=[{"job": "job", **promise}])
+    assert told(history) == [("overdue", "job")]
+    assert history.sla().select("breaches", "turns", "verdict").row(0) == (70, 100, "missed")
 
 
 def test_a_rare_job_is_long_gone_only_after_five_turns():

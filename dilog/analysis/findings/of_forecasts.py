@@ -7,13 +7,14 @@ import polars as pl
 from dilog.analysis.findings.finding import Finding, Row
 from dilog.analysis.findings.situation import Situation, job_of
 from dilog.analysis.findings.thresholds import AT_RISK, INFO, OUTGROWING, WARNING
-from dilog.analysis.forecast import DUE, FEW_RUNS, NOT_STARTED, OVERDUE, WAITING
+from dilog.analysis.forecast import DUE, FEW_RUNS, NEEDS_RERUN, NOT_STARTED, OVERDUE, WAITING
 from dilog.analysis.timeliness.breaches import TOO_LONG
 from dilog.wording.forecasts import outgrowing, outlook
 
 _STATES = {
     OVERDUE: "has not started; if it does now",
     NOT_STARTED: "has not started; if it does now",
+    NEEDS_RERUN: "has not been rerun; if it is now",
     DUE: "has its next run at risk",
 }
 
@@ -38,7 +39,7 @@ def forecasts(
                 f"{now.name(row)} {state}: {outlook(row, now.now, timezone)}{few}.",
                 since=row["due_at"] or row["expected_start"],
                 # The start of a run that is not due moves on with the clock.
-                episode=row["deadline"] if row["state"] == NOT_STARTED else None,
+                episode=row["deadline"] if row["state"] in (NOT_STARTED, NEEDS_RERUN) else None,
                 becomes=row["limit"],
                 needs=row["waits_for"],
             )

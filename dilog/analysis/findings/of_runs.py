@@ -30,7 +30,7 @@ def failing(outages: pl.DataFrame, accepted: pl.DataFrame, now: Situation) -> It
     """From the outages that have not ended, oldest first, each with its last run's `cause_ids`."""
     windows = defaultdict(list)
     for row in undecided(outages, accepted).to_dicts():
-        if not _lasts(row, row["last_failed_at"], now):
+        if not (_lasts(row, row["last_failed_at"], now) or _ended_it(row, now)):
             continue
         if row["window"]:
             windows[job_of(row), row["called_by"]].append(row)
@@ -61,7 +61,7 @@ def _lost_windows(lost: Sequence[Row], now: Situation) -> Finding:
 
 def _failure(row: Row, opening: str, now: Situation, **evidence: Any) -> Finding:
     where = f", at step {row['failed_step']}" if row["failed_step"] else ""
-    is_minor = row["called_by"] or now.job(row).get("verdict") == IRREGULAR
+    is_minor = row["called_by"] or now.job(row).get("verdict") in (IRREGULAR, STOPPED)
     finding = Finding.of(
         row,
         "failing",
@@ -103,6 +103,12 @@ def _lasts(row: Row, time: datetime | None, now: Situation) -> bool:
     job = now.job(row)
     is_regular = job.get("schedule") and job["verdict"] not in (RETIRED, STOPPED)
     return bool(is_regular) or now.still_counts(row, time)
+
+
+def _ended_it(row: Row, now: Situation) -> bool:
+    """Whether it is the last run of a job that stopped long ago, perhaps because of it."""
+    job = now.job(row)
+    return job.get("verdict") == STOPPED and row["last_failed_at"] >= job["last_run_at"]
 
 
 def _offer(row: Row, now: Situation) -> str | None:

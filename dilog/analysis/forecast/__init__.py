@@ -11,16 +11,15 @@ from dilog.analysis.runs.keys import among, job_key, key_of, with_group
 from dilog.analysis.timeliness import Timeliness
 from dilog.analysis.timeliness.breaches import DEADLINE, TOO_LONG
 from dilog.analysis.timeliness.cadence.clocks import DAY, MINUTE
+from dilog.analysis.timeliness.declared import has_deadline
 from dilog.analysis.timeliness.roster import ABOUT
 from dilog.model.schema import JOB, TIME
 
 RUNNING, QUEUED, WAITING, OVERDUE, DUE = "running", "queued", "waiting", "overdue", "due"
-NOT_STARTED = "not started"
+NOT_STARTED, NEEDS_RERUN = "not started", "not rerun"
 FEW_RUNS = 5
 
-is_promised = ~pl.col("is_ended") & pl.any_horizontal(
-    pl.col("deadline_time", "deadline_after", "max_duration").is_not_null()
-)
+is_promised = ~pl.col("is_ended") & (has_deadline | pl.col("max_duration").is_not_null())
 """Of the roster's jobs: whether a run of it can be at risk."""
 
 _LOOK_AHEAD, _SPANS_AHEAD = 180 * DAY, 4
@@ -115,6 +114,7 @@ def _told(rows: pl.DataFrame, names: pl.Series, now: int) -> pl.DataFrame:
     state = (
         pl.when("is_running").then(pl.lit(RUNNING))
         .when(pl.col("run_id").is_not_null()).then(pl.lit(QUEUED))
+        .when("is_rerun").then(pl.lit(NEEDS_RERUN))
         .when(pl.col("waits_for").is_not_null()).then(pl.lit(WAITING))
         .when("is_overdue").then(pl.lit(OVERDUE))
         .when(pl.col("due").is_not_null()).then(pl.lit(DUE))
@@ -126,6 +126,7 @@ def _told(rows: pl.DataFrame, names: pl.Series, now: int) -> pl.DataFrame:
             waited_job=pl.lit(names).gather(pl.col("waits_for")),
         )
         .filter(upstream.is_planned | pl.col("at_risk"))
+        .filter(pl.col("is_rerun") | ~pl.col("is_rerun").any().over("id"))
         .select(
             *JOB,
             "run_id",

@@ -8,6 +8,7 @@ import numpy as np
 from dilog.analysis.drift.panel import Flags, Floats, median
 
 _MOST_STEPS, _STAGES, _SLACK_S, _ALWAYS, _ORDER_RUNS = 150, 40, 1.0, 0.9, 30
+_OFTEN = 0.2
 
 
 @dataclass(frozen=True)
@@ -98,10 +99,12 @@ class Plan:
 
     @cached_property
     def queues(self) -> Flags:
-        """The steps that wait for a free place as well as for the steps before them."""
+        """The steps that often wait for a free place as well as for the steps before them."""
         ends = np.nan_to_num(self.ends[:-1, :, None])
         waits = self.starts[:-1] - self.lags - (ends * self.before).max(1)
-        return median(waits.T, self.present.T) > median(self.seconds[:-1].T, self.present.T) / 2
+        has_waited = waits > self.seconds[:-1] / 4
+        queues: Flags = has_waited.sum(0) > _OFTEN * self.present.sum(0)
+        return queues
 
     @cached_property
     def lanes(self) -> int:

@@ -57,19 +57,20 @@ def replay(plan: Plan, usual: Floats, upstream: Floats, elapsed: float) -> Repla
     lengths = steps.fitted[:, -1] * np.exp(np.clip(errors, -9, 9)) * occurs
 
     lags = median(plan.lags.T, plan.present.T)[is_left]
-    since = _going_since(plan, is_left, occurs.mean(0) >= 0.5, lags)
+    since = _going_since(plan, is_left, occurs.mean(0) >= 0.5, lags, dice)
     waited = np.nan_to_num(elapsed - since) * occurs
     lacking = np.maximum(waited - lengths, 0).sum(1)
     kept = np.argsort(lacking, kind="stable")[: max(_FEWEST_KEPT, (lacking == 0).sum())]
-    lengths, waited, expected = lengths[kept], waited[kept], steps.fitted[:, -1]
+    lengths, waited, since, expected = lengths[kept], waited[kept], since[kept], steps.fitted[:, -1]
     # The longer that a step has overrun, the longer it is likely to go on.
     overrun = np.maximum(waited - expected, 0) / 2 + steps.noise * expected / 2 + LEAST
     overrun *= dice.lognormal(0, 1.2, lengths.shape)
     lengths = np.where(lengths < waited, waited + overrun, lengths)
 
     usual_starts = np.nan_to_num(plan.starts[:-1, is_left], nan=-1)
-    usual_starts[:, -1], usual_starts[:, np.isfinite(since)] = np.inf, -np.inf
-    orders = np.argsort(usual_starts, kind="stable")[dice.integers(runs, size=len(kept))]
+    usual_starts[:, -1] = np.inf
+    usual_starts = usual_starts[dice.integers(runs, size=len(kept))]
+    orders = np.argsort(np.where(np.isfinite(since), -np.inf, usual_starts), kind="stable")
     ends = _ends(plan, is_left, orders, lengths, lags, since, elapsed)
     low, middle, high = np.quantile(ends, (0.05, 0.5, 0.95))
     return Replay(low, middle, high, used, bool((lacking == 0).mean() < 0.02))
@@ -128,22 +129,22 @@ def _likeness(plan: Plan, unlike: Floats, has_begun: Flags) -> Floats:
     return weights
 
 
-def _going_since(plan: Plan, is_left: Flags, is_likely: Flags, lags: Floats) -> Floats:
-    """Since when each step that is left has had its turn, or NaN if it has not.
+def _going_since(
+    plan: Plan, is_left: Flags, is_likely: Flags, lags: Floats, dice: np.random.Generator
+) -> Floats:
+    """In each play, since when each step that is left has had its turn, or NaN if it has not.
 
     Many logs tell of a step only when it is over. There, the steps that could run are running.
     """
     starts, ends = plan.starts[-1, is_left], np.nan_to_num(plan.ends[-1])
     if np.isfinite(starts).any():
-        since: Floats = starts - lags
-        return since
+        return np.tile(starts - lags, (_PLAYS, 1))
     before = plan.before[:, is_left]
     is_ready = is_likely & ~(is_likely @ before[is_left])
-    # If more could run than there are lanes: the first, or the longest if they keep no order.
+    # Each step takes the place in the queue that it had in some earlier run.
     places = np.argsort(np.argsort(plan.starts[:-1, is_left] + np.where(is_ready, 0, np.nan)))
-    first = places.mean(0)
-    if is_ready.any() and places.std(0)[is_ready].mean() > first[is_ready].std():
-        first = -median(plan.seconds[:-1].T, plan.present.T)[is_left]
+    drawn = dice.integers(len(places), size=(_PLAYS, len(is_ready)))
+    first = np.take_along_axis(places, drawn, 0) + dice.random(drawn.shape)
     lane = np.argsort(np.argsort(np.where(is_ready, first, np.inf)))
     freed = plan.lanes_freed[np.minimum(lane, plan.lanes - 1)] * plan.queues[is_left]
     ready = np.maximum((ends[:, None] * before).max(0, initial=plan.new_until), freed)
@@ -162,10 +163,11 @@ def _ends(
     """In a play's order, each step starts when those before it have ended and a lane is free."""
     waits_for, plays = plan.before[is_left][:, is_left].T, np.arange(len(lengths))
     ends, is_going = np.zeros(lengths.shape), np.isfinite(since)
-    free = np.zeros((len(plays), max(plan.lanes, is_going.sum())))
+    free = np.zeros((len(plays), max(plan.lanes, is_going.sum(1).max())))
     for step in orders.T:
         ready = np.maximum((ends * waits_for[step]).max(1), elapsed - lags[step])
-        start = np.where(is_going[step], since[step], np.maximum(ready, free.min(1)))
+        start = np.maximum(ready, free.min(1))
+        start = np.where(is_going[plays, step], since[plays, step], start)
         length = lengths[plays, step]
         ends[plays, step] = end = np.maximum(start + length, elapsed)
         lane = np.where(free <= start[:, None], free, -1).argmax(1)

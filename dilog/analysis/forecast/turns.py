@@ -17,7 +17,7 @@ def turns(analysis: Timeliness, ids: pl.Series, log_delay: int) -> pl.DataFrame:
     """A row per `turn` of these jobs, with its `start` and when it is or was `due`, if ever.
 
     One that `is_running` has its run's `run_id`, `root` and `item`. One that is neither running nor
-    due is taken to start now.
+    due is taken to start now. So is one that `is_rerun`: only it could still meet a deadline.
     """
     now, jobs = analysis.now, analysis.roster.jobs.filter(among(pl.col("id"), ids))
     answered = analysis.expected.filter(among(pl.col("id"), ids))
@@ -41,20 +41,27 @@ def turns(analysis: Timeliness, ids: pl.Series, log_delay: int) -> pl.DataFrame:
     earliest = pl.when("is_overdue").then(now).otherwise(now - pl.col("unseen") - log_delay)
     coming = (
         jobs.filter(~pl.col("is_ended"), ~pl.col("is_quiet"))
-        .select("id", "announced", "unseen")
+        .select("id", "announced", "unseen", "next_deadline")
         .join(running, on="id", how="anti")
         .join(next_dues, on="id", how="left")
         .with_columns(due=pl.coalesce(_due, announced))
         .select(
-            *("id", "due", "is_overdue", "jitter"),
+            *("id", "due", "is_overdue", "jitter", "next_deadline"),
             start=(_due + pl.col("delay").fill_null(0)).clip(earliest).fill_null(now),
             is_running=False,
         )
     )
+    unmet = coming.filter(pl.col("next_deadline").is_between(now, _due, closed="none"))
+    reruns = (
+        analysis.roster.runs.filter(among(pl.col("id"), unmet["id"]))
+        .unique("id", keep="last")
+        .filter(pl.col("status").is_in(["failed", "cancelled"]))
+        .select("id", start=now, is_running=False, is_rerun=True)
+    )
     return (
-        pl.concat([running, coming], how="diagonal_relaxed")
+        pl.concat([running, coming.drop("next_deadline"), reruns], how="diagonal_relaxed")
         .with_columns(
-            pl.col("is_overdue").fill_null(False),
+            pl.col("is_overdue", "is_rerun").fill_null(False),
             pl.col("jitter").fill_null(0),
             start=pl.when(pl.col("run_id").is_not_null(), ~pl.col("is_running"))
             .then(pl.col("start").clip(now))

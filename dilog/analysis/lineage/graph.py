@@ -93,12 +93,17 @@ class Graph:
 
     def of(self, nodes: Iterable[int]) -> pl.DataFrame:
         """The rows of these nodes."""
-        return self.nodes[pl.Series(list(nodes), dtype=pl.Int64)]
+        return self.nodes[as_series(nodes)]
 
     def _neighbours(self, own: str, other: str) -> list[list[int]]:
         lists = self.links.group_by(node=own).agg(other)
         every = self.nodes.select("node").join(lists, on="node", how="left", maintain_order="left")
         return every[other].fill_null([]).to_list()
+
+
+def as_series(nodes: Iterable[int]) -> pl.Series:
+    """Of whole numbers, even if there are none."""
+    return pl.Series(list(nodes), dtype=pl.Int64)
 
 
 def job_series(table: pl.LazyFrame, *, only_called: bool) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from dilog.analysis.lineage import lapses
-from dilog.analysis.lineage.graph import STEP, Graph, Hops
+from dilog.analysis.lineage.graph import STEP, Graph, Hops, as_series
 from dilog.analysis.lineage.staleness import Spells, done_before, staleness
 from dilog.analysis.lineage.standing import FRESH, IN_DOUBT, NOT_AFFECTED, Standing
 from dilog.analysis.lineage.step_runs import FAILED, NEVER, SKIPPED, StepRuns
@@ -32,17 +32,18 @@ class Record:
     quiet: pl.Series
     """The keys of the jobs that have ended, or whose logs have stopped."""
 
-    def standing(self, origins: pl.DataFrame, spells: Spells) -> Standing:
+    def standing(self, origins: pl.DataFrame, spells: Spells, causes: pl.Series) -> Standing:
         """For making rows."""
-        return Standing(self.graph, self.runs, origins, spells, self.quiet)
+        return Standing(self.graph, self.runs, origins, spells, self.quiet, causes)
 
     def at_present(self, causes: Iterable[int], within: set[int]) -> Standing:
         """What the lapses of these nodes have left stale. One that is long mended is left out."""
-        causes = _series(causes)
+        causes = as_series(causes)
         origins = self.present.filter(among(_seed, causes) | among(_node, causes))
         spells = staleness(self.graph, self.runs, origins, within)
         lasting = {spell.origin for spell in spells.values() if spell.until == NEVER}
-        return self.standing(origins, {n: s for n, s in spells.items() if s.origin in lasting})
+        spells = {node: spell for node, spell in spells.items() if spell.origin in lasting}
+        return self.standing(origins, spells, causes)
 
 
 def of_run(record: Record, tree: pl.DataFrame) -> pl.DataFrame:
@@ -54,7 +55,7 @@ def of_run(record: Record, tree: pl.DataFrame) -> pl.DataFrame:
         spared = set().union(*done_before(record.runs, origins).values())
         reach = _from_origins(graph, origins, spared)
         spells = staleness(graph, record.runs, origins, {*reach, *origins["seed"]})
-        standing = record.standing(origins, spells)
+        standing = record.standing(origins, spells, own)
         found = standing.rows(reach, NOT_AFFECTED, without_jobs_of=origins["node"])
         has_mattered = (found["is_stale"] | found["ran_on_stale_input"]).any()
         if has_mattered or not origins["is_slight"].all():
@@ -64,7 +65,7 @@ def of_run(record: Record, tree: pl.DataFrame) -> pl.DataFrame:
     tested = {table for test in tests for table in graph.up[test]}
     reach = graph.reach(tested or _outputs(graph, () if has_failed(tree) else own))
     well = IN_DOUBT if tested else NOT_AFFECTED
-    return record.standing(origins, {}).rows(reach, well, without_jobs_of=own)
+    return record.standing(origins, {}, own).rows(reach, well, without_jobs_of=own)
 
 
 def has_failed(runs: pl.DataFrame) -> bool:
@@ -115,7 +116,7 @@ def _lapses_of(record: Record, tree: pl.DataFrame, own: pl.Series) -> pl.DataFra
     # Where the step's inputs are known, as a test's are, it holds up only what follows from them.
     inputs = [table for step in own for table in graph.up[step]]
     if inputs and first["kind"][0] == "test":
-        return held_up.filter(among(_node, _series(graph.reach(inputs))))
+        return held_up.filter(among(_node, as_series(graph.reach(inputs))))
     return held_up
 
 
@@ -125,9 +126,9 @@ def of_subject(record: Record, subject: Subject, causes: Hops, reach: Hops) -> p
     standing = record.at_present(causes, {*causes, *reach})
     writers = [step for table in subject.data for step in graph.up[table]]
     origins = standing.origins.with_row_index("origin").filter(
-        among(pl.col("origin"), _series({spell.origin for spell in standing.spells.values()}))
+        among(pl.col("origin"), as_series({spell.origin for spell in standing.spells.values()}))
     )
-    troubled = origins.filter(among(_node, _series(subject.steps)))
+    troubled = origins.filter(among(_node, as_series(subject.steps)))
     fed = [step for step in subject.steps if step in standing.spells and graph.down[step]]
     fed += troubled.filter(_seed != _node)["seed"].to_list()
     if fed and not subject.data:
@@ -190,7 +191,3 @@ def _outputs(graph: Graph, nodes: Iterable[int]) -> set[int]:
 
 def _whole_jobs(graph: Graph) -> pl.Series:
     return graph.steps.filter(pl.col("step").is_null())["node"]
-
-
-def _series(nodes: Iterable[int]) -> pl.Series:
-    return pl.Series(list(nodes), dtype=pl.Int64)

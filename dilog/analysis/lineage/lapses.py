@@ -95,12 +95,42 @@ def present(
     latest = spells(
         found.filter(_until > now - _FORGOTTEN, ~(is_open & pl.col("is_slight")))
     ).filter(_until == _until.max().over("seed", "node"), ~among(pl.col("node"), retired))
-    # A backfill that failed long ago does not keep a table stale which others write.
-    tables = graph.links.join(graph.steps.select("worker", a="node"), on="a")
-    sole = tables.filter(pl.col("worker").n_unique().over("b") == 1)["a"]
+    is_check = ~among(pl.col("node"), graph.links["a"])
+    return latest.filter(~(is_check & _is_given_up(graph, analysis, recent_s)))
+
+
+def written_over(
+    graph: Graph, runs: StepRuns, found: pl.DataFrame, analysis: Timeliness, recent_s: int
+) -> pl.DataFrame:
+    """End each lapse that was given up, such as a backfill's, when others wrote its tables."""
+    found = found.with_columns(last=_since.max().over("node", "until"))
+    writers = graph.links.join(graph.steps.select("worker", a="node"), on="a").select("b", "worker")
+    pairs = (
+        found.filter(_is_given_up(graph, analysis, recent_s))
+        .select("node", "last")
+        .unique()
+        .join(graph.links, left_on="node", right_on="a")
+        .join(writers, on="b")
+    )
+    ends = (
+        pairs.with_columns(runs.good_after(pairs, "last")["end"].fill_null(NEVER))
+        .group_by("node", "b")
+        .agg(_end.min())
+        .group_by("node")
+        .agg(_end.max(), until=pl.lit(NEVER, pl.Int64))
+    )
+    return (
+        found.join(ends, on=["node", "until"], how="left", maintain_order="left")
+        .with_columns(until=pl.coalesce(_end, _until))
+        .select(*LAPSES)
+    )
+
+
+def _is_given_up(graph: Graph, analysis: Timeliness, recent_s: int) -> pl.Expr:
+    """Whether a lapse is open, was `last` seen long ago, and no run is awaited to end it."""
     regular = graph.steps.filter(among(pl.col("top"), awaited_jobs(analysis)))["node"]
-    is_recent = pl.col("last") > now - recent_s * 1000
-    return latest.filter(~is_open | is_recent | among(pl.col("node"), pl.concat([sole, regular])))
+    is_old = pl.col("last") <= (analysis.now - recent_s) * 1000
+    return (_until == NEVER) & is_old & ~among(pl.col("node"), regular)
 
 
 def awaited_jobs(analysis: Timeliness) -> pl.Series:

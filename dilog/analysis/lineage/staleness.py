@@ -34,6 +34,12 @@ def staleness(
     return spells | _lasting(graph, origins.filter(is_open), done_before(runs, origins), within)
 
 
+def as_frame(spells: Spells) -> pl.DataFrame:
+    """A row per `node`."""
+    rows = [(node, *spell) for node, spell in spells.items()]
+    return pl.DataFrame(rows, dict.fromkeys(("node", *Spell._fields), pl.Int64), orient="row")
+
+
 def done_before(runs: StepRuns, origins: pl.DataFrame) -> dict[int, set[int]]:
     """For each `root`, the steps that had succeeded in that run before it went wrong."""
     went_wrong = origins.group_by("root").agg(

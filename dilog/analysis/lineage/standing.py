@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from dilog.analysis.lineage.graph import STEP, TABLE, Graph, Hops
-from dilog.analysis.lineage.staleness import Spell, Spells
+from dilog.analysis.lineage.graph import STEP, TABLE, Graph, Hops, as_series
+from dilog.analysis.lineage.staleness import Spells, as_frame
 from dilog.analysis.lineage.step_runs import (
     EMPTY,
     FAILED,
@@ -54,6 +54,8 @@ class Standing:
     origins: pl.DataFrame
     spells: Spells
     quiet: pl.Series
+    causes: pl.Series
+    """The nodes that were looked at for lapses."""
 
     def rows(
         self, reach: Hops, well: str, *, without_jobs_of: Collection[int] = ()
@@ -62,27 +64,31 @@ class Standing:
 
         A step and the table beyond it are one hop. Upstream, links and hops are negative.
         """
-        graph, links = self.graph, pl.Series(list(reach.values()), dtype=pl.Int64)
+        graph, links = self.graph, as_series(reach.values())
+        unsure = self._unsure()
         nodes = self._with_spells(graph.of(reach)).with_columns(
-            hops=(links.abs() + 1) // 2 * links.sign()
+            hops=(links.abs() + 1) // 2 * links.sign(), is_unsure=among(_node, unsure)
         )
         data = nodes.filter(_kind.is_in([TABLE, EXPOSURE]))
         writes = graph.links.filter(among(pl.col("b"), data["node"])).select(node="a", table="b")
         steps = nodes.filter(kind=STEP).drop_nulls("job")
         wanted = pl.concat([writes["node"], steps["node"]])
         facts = self._of_steps(graph.steps.filter(among(_node, wanted)))
-        own = graph.jobs.filter(among(_node, pl.Series(list(without_jobs_of), dtype=pl.Int64)))
-        inputs = self._inputs(nodes)
+        own = graph.jobs.filter(among(_node, as_series(without_jobs_of)))
+        inputs, placed = self._inputs(nodes), steps.select("node", "hops", "is_unsure")
         rows = pl.concat(
             [
                 self._data(data, writes, facts, inputs),
-                self._jobs(steps.select("node", "hops").join(facts, on="node"), own["of"], inputs),
+                self._jobs(placed.join(facts, on="node"), own["of"], inputs),
             ],
             how="diagonal",
         )
-        is_unknown = pl.col("is_unknown") | among(job_key, self.quiet)
+        is_unknown = pl.col("is_unknown") | pl.col("is_unsure") | among(job_key, self.quiet)
         if well == FRESH:
             is_unknown |= (_kind == TABLE) & pl.col("job").is_null()
+        unknown = rows.filter(is_unknown, _until.is_null(), kind=TABLE)["name"]
+        is_fed_so = pl.col("fed_by").list.eval(pl.element().is_in(unknown.implode())).list.any()
+        is_unknown |= (_kind == EXPOSURE) & is_fed_so
         order = _kind.replace_strict({JOB_KIND: 0, TABLE: 1, EXPOSURE: 2})
         return (
             rows.with_columns(
@@ -101,12 +107,14 @@ class Standing:
             .select(COLUMNS)
         )
 
+    def _unsure(self) -> pl.Series:
+        """All that follows from a step whose last run has no known outcome."""
+        steps = self.graph.steps.filter(among(_node, self.causes))
+        seeds = steps["node"].filter(self.runs.last_of(steps)["is_unknown"])
+        return as_series(self.graph.reach(seeds))
+
     def _with_spells(self, nodes: pl.DataFrame) -> pl.DataFrame:
-        spells = pl.DataFrame(
-            [(node, *spell) for node in nodes["node"] if (spell := self.spells.get(node))],
-            dict.fromkeys(("node", *Spell._fields), pl.Int64),
-            orient="row",
-        )
+        spells = as_frame({n: self.spells[n] for n in nodes["node"] if n in self.spells})
         by = self.graph.nodes[self.origins["node"]]
         origins = self.origins.select(
             "seed",
@@ -203,7 +211,7 @@ class Standing:
                 pl.col(told).last(),
                 pl.col("hops").sort_by(pl.col("hops").abs(), "hops").first(),
                 _since.min(),
-                pl.col("is_unknown").any(),
+                pl.col("is_unknown", "is_unsure").any(),
                 _has_run.any(),
                 pl.when(pl.len() == 1).then(pl.col("step", "item").first()),
             )

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from dilog.analysis.service.turns import has_cron, has_promise
+from dilog.analysis.timeliness.declared import has_cron, has_promise
 from dilog.analysis.timeliness.roster import ABOUT
-from dilog.analysis.timeliness.verdicts import PAUSED, RETIRED, STOPPED
+from dilog.analysis.timeliness.verdicts import PAUSED, RETIRED
 from dilog.model.schema import JOB
 from dilog.wording.expressions import spelled_count, spelled_duration
 
@@ -25,7 +25,7 @@ def promises_of_jobs(jobs: pl.DataFrame) -> pl.DataFrame:
     ]
     verdict = pl.col("verdict")
     note = (
-        pl.when(verdict.is_in([PAUSED, RETIRED, STOPPED])).then("The job is " + verdict + ".")
+        pl.when(verdict.is_in([PAUSED, RETIRED])).then("The job is " + verdict + ".")
         .when(pl.col("deadline_after").is_not_null(), ~pl.col("is_scheduled"))
         .then(pl.lit("It has no schedule to count its deadline from."))
         .when("is_quiet").then(pl.lit("Its logs have stopped; later turns are not counted."))

@@ -6,16 +6,13 @@ from dilog.analysis.timeliness import Timeliness
 from dilog.analysis.timeliness.breaches import DEADLINE, DEPENDENCY
 from dilog.analysis.timeliness.cadence import WINDOW
 from dilog.analysis.timeliness.cadence.clocks import instant
+from dilog.analysis.timeliness.declared import has_cron, has_deadline, has_promise
 from dilog.analysis.timeliness.expected import LATE, MISSED, OVERDUE
 from dilog.model.status import is_unfinished
 from dilog.wording.expressions import spelled_duration, spelled_time
 
 SCHEDULE, NO_SUCCESS = "schedule", "no success"
 
-has_deadline = pl.any_horizontal(pl.col("deadline_time", "deadline_after").is_not_null())
-has_cron = pl.col("cron").is_not_null() & ~pl.col("is_stated")
-has_promise = has_deadline | has_cron
-has_promise |= pl.any_horizontal(pl.col("max_duration", "min_rows").is_not_null())
 is_bad = pl.col("status").is_in(["failed", "cancelled"]) | (is_unfinished & ~pl.col("is_open"))
 
 _t, _at, _outcome = pl.col("t"), pl.col("at"), pl.col("outcome")

@@ -206,7 +206,7 @@ def _horizon(jobs: pl.DataFrame, now: int, limits: Thresholds) -> pl.Series:
     """How far each job's dues are listed: not through a long silence of the job or its source."""
     last, heard = pl.col("last_t"), pl.col("last_data")
     is_awaited = heard - last <= max(verdicts.LONG_STOPPED, (limits.retire_after or 0) + 8 * DAY)
-    until = pl.when(is_awaited).then(heard).otherwise(last) + _DUES_UNHEARD
+    until = pl.when(is_awaited | declared.has_promise).then(heard).otherwise(last) + _DUES_UNHEARD
     return jobs.select(until.clip(upper_bound=now + _DUES_AHEAD)).to_series()
 
 

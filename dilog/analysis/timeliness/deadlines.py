@@ -4,7 +4,7 @@ import polars as pl
 
 from dilog.analysis.timeliness.cadence import WINDOW
 from dilog.analysis.timeliness.cadence.clocks import DAY, instant
-from dilog.analysis.timeliness.declared import outside_holidays
+from dilog.analysis.timeliness.declared import has_deadline, outside_holidays
 from dilog.analysis.timeliness.roster import Roster
 from dilog.model.schema import Schema
 
@@ -22,8 +22,7 @@ _end, _due, _at = pl.col("end"), pl.col("due"), pl.col("at")
 
 def deadlines(roster: Roster, expected: pl.DataFrame, now: int) -> pl.DataFrame:
     """DEADLINES, oldest first. Each due has one, and a job without a schedule is due daily."""
-    is_promised = pl.any_horizontal(pl.col("deadline_time", "deadline_after").is_not_null())
-    jobs = roster.jobs.filter(is_promised, ~pl.col("is_ended"))
+    jobs = roster.jobs.filter(has_deadline, ~pl.col("is_ended"))
     if jobs.is_empty():
         return pl.DataFrame(schema=DEADLINES)
     limits = pl.concat(

@@ -1,4 +1,4 @@
-"""When jobs with a declared cron schedule are due."""
+"""What is declared of jobs, and when those with a cron schedule are due."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -24,6 +24,11 @@ DECLARED: Schema = {
     **dict.fromkeys(("irregular", "retired"), pl.Boolean()),
 }
 """What can be declared of a job. Lengths and times are in seconds."""
+
+has_deadline = pl.any_horizontal(pl.col("deadline_time", "deadline_after").is_not_null())
+has_cron = pl.col("cron").is_not_null() & ~pl.col("is_stated")
+has_promise = has_deadline | has_cron
+has_promise |= pl.any_horizontal(pl.col("max_duration", "min_rows").is_not_null())
 
 MOST_DUES, _FEWEST_DUES = 5_000, 4
 

@@ -7,6 +7,7 @@ import polars as pl
 from dilog.analysis.findings.thresholds import Thresholds
 from dilog.analysis.runs.keys import begins
 from dilog.analysis.timeliness.cadence.clocks import DAY
+from dilog.analysis.timeliness.declared import has_cron, has_promise
 from dilog.analysis.timeliness.expected import CANNOT_TELL, LATE, MISSED, ON_TIME, OVERDUE, UPCOMING
 from dilog.analysis.timeliness.roster import SOURCE, Roster
 
@@ -105,14 +106,14 @@ def with_absence(
             was_overdue=is_overdue(pl.col("absent_heard"), _last_data),
         )
     )
-    may_end = pl.col("is_overdue") & (~_is_declared | pl.col("is_stated"))
+    may_end = pl.col("is_overdue") & ~has_cron
     retired = pl.col("retired") | (may_end & pl.col("has_retired_caller"))
     is_old = idle > pl.max_horizontal(LONG_STOPPED, _LONG_STOPPED_TURNS * pl.col("turn"))
     if limits.retire_after is not None:
         is_old = pl.lit(False)
         is_past_it = _last_data - pl.col("absent_since") > limits.retire_after
         retired |= may_end & (absent >= 2) & is_past_it
-    is_stopped = may_end & is_old & ~retired
+    is_stopped = may_end & is_old & ~retired & ~has_promise
     is_ended = retired | is_stopped | pl.col("is_paused")
     return jobs.with_columns(retired=retired, is_stopped=is_stopped, is_ended=is_ended)
 
