@@ -1,6 +1,7 @@
 """Lineage on its own page, and on a job's and a run's."""
 
 import polars as pl
+import streamlit as st
 
 from dilog import charts
 from dilog.charts.lineage_charts import LINEAGE_LOOKS
@@ -10,7 +11,7 @@ from dilog.ui import plots, tables, text
 from dilog.ui.filters import timezone
 from dilog.ui.links import Links, Row
 
-_COLUMNS = ["kind", "name", "hops", "state", "stale_since", "caused_by", "last_run_at", "owner"]
+_COLUMNS = ["name", "state", "kind", "direction", "hops", "stale_since", "caused_by", "last_run_at"]
 
 
 def neighbourhood(history: History, what: str) -> None:
@@ -25,7 +26,7 @@ def neighbourhood(history: History, what: str) -> None:
         "Data flows from left to right. In a box, the name opens its lineage and the "
         "second line opens its job."
     )
-    _table(rows, ["direction", *_COLUMNS], download="lineage")
+    _table(rows, [*_COLUMNS, "owner"], download="lineage")
 
 
 def of_job(history: History, system: str, workspace: str | None, name: str) -> None:
@@ -76,7 +77,8 @@ def _drawing(rows: pl.DataFrame) -> None:
         rows.select("kind", "name", "system", "workspace"), lambda row: _address(links, row)
     )
     drawn = charts.lineage(rows.with_columns(addresses["link"]), timezone=timezone())
-    plots.chart(drawn, "Tables from source to reader, each with its state")
+    with st.container(key="drawing"):
+        plots.chart(drawn, "Tables from source to reader, each with its state")
 
 
 def _table(rows: pl.DataFrame, columns: list[str], download: str) -> None:

@@ -150,7 +150,7 @@ def show_page(page: Page, layout: Layout) -> None:
 
     def cell(name: str, row: Row, text: str) -> Html:
         content: Part = text[:_LONGEST_CELL]
-        if name.endswith(("step", "file")):
+        if name.endswith(("step", "file", "caused_by")):
             content = breakable(text[:_LONGEST_CELL])
         if name in layout.cells:
             return tag("td", layout.cells[name](row), css=styles[name])
