@@ -35,9 +35,12 @@ def test_a_table_whose_job_is_overdue_is_stale_since_it_was_due():
 
 def test_the_demos_stale_tables_were_left_out_or_loaded_empty():
     stale = demo.history(end=NOW).freshness().filter(verdict="stale")
+    empty = "pl_supplier_prices/copy_prices loaded no rows"
     assert stale.select("table", "reason").rows() == [
         ("stage.shipments", "its job ran without writing it"),
-        ("stage.supplier_prices", "pl_supplier_prices/copy_prices loaded no rows"),
+        ("stage.supplier_prices", empty),
+        ("dw.marts.stg_supplier_prices", f"it lacks fresh input: {empty}"),
+        ("dw.marts.fct_margins", f"it lacks fresh input: {empty}"),
     ]
 
 
