@@ -80,7 +80,7 @@ def cost(asked: Query, by: tuple[str, ...], period: str | None) -> None:
     )
     if found.height and asked.format == "table":
         total, wasted = (
-            money(found[n].sum(), found["currency"][0]) for n in ("cost", "wasted_cost")
+            money(sum(found[n].drop_nulls()), found["currency"][0]) for n in ("cost", "wasted_cost")
         )
         warn(f"In all {total}, of which {wasted} was wasted.")
     if found.height:

@@ -55,6 +55,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_of_another_shape():
     with serving() as server, httpx2.Client(base_url=server.url, timeout=60) as api:
         answer(api.post("/executions", json=[execution("a"), execution("b", 9, "failed")]))
         answer(api.post("/execution-logs", json=log("a")))
+        routes = sum(map(len, answer(api.get("/openapi.json"))["paths"].values()))
         checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
         done = subprocess.run(
             [
@@ -67,5 +68,5 @@ def test_schemathesis_finds_no_server_error_and_no_answer_of_another_shape():
             timeout=600,
         )
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
-    assert "Tested: 16" in done.stdout
+    assert f"Tested: {routes}" in done.stdout
     assert dilog.Store().verify() == []
