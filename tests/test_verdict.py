@@ -261,3 +261,16 @@ def test_latest_is_the_same_on_every_front(monkeypatch):
     assert dilog.scan(file).at("latest").filter(since="7d").runs().height == 8
     assert "Runs8" in Overview(monkeypatch, file, since="7d").text
     assert all("19 Mar" in text for text in said(monkeypatch, file)[1])
+
+
+@pytest.mark.parametrize(
+    ("header", "cell", "is_said"),
+    [("rows", "5", True), ("status", "ok", False), ("error", "", False), ("exit_code", "0", False)],
+)
+def test_the_verdict_says_when_a_log_cannot_show_a_failure(header, cell, is_said):
+    Path("plain.csv").write_text(f"job,started_at,{header}\nload,2026-12-01 01:00,{cell}\n")
+    Path("full.csv").write_text("job,started_at,status\nsync,2026-12-01 01:00,ok\n")
+    history = dilog.scan("plain.csv", "full.csv").at("latest")
+    sentence = "The log of 1 job has no column for an outcome or an error"
+    assert (sentence in history.verdict().coverage) == is_said
+    assert sentence not in history.filter(job="sync").verdict().coverage

@@ -22,6 +22,7 @@ from dilog.model.errors import DilogError, UnknownNameError, no_such
 from dilog.model.moments import Moment
 from dilog.model.schema import JOB, PROBLEMS
 from dilog.model.secrets import masked_text
+from dilog.wording.readings import headers_by_role, shows_no_failure
 from dilog.wording.words import counted, unfetched
 
 State = Literal["trouble", "cannot tell", "fine"]
@@ -41,7 +42,7 @@ class Verdict:
 
     headline: str
     coverage: str
-    """How many jobs were checked, and as of when."""
+    """How many jobs were checked, as of when, and whose logs tell no outcome."""
 
     findings: pl.DataFrame
     doubts: pl.DataFrame
@@ -76,17 +77,18 @@ class VerdictQuestions(Topics):
         is_trouble = (findings["severity"] != INFO).any()
         is_blind = doubts.height or not jobs.height
         state: State = "trouble" if is_trouble else "cannot tell" if is_blind else "fine"
-        checked = jobs.filter(pl.col("verdict").ne_missing(RETIRED)).height
+        checked = jobs.filter(pl.col("verdict").ne_missing(RETIRED))
         when, newest = attention(self).situation.when, self.newest_record_at()
         age = f"; the newest record is from {when(newest)}" if newest and newest < self.now else ""
         return Verdict(
             state,
             _headline(state, findings["severity"], doubts.height, aside.height),
-            f"{counted(checked, 'job')} checked, as of {when(self.now)}{age}.",
+            f"{counted(checked.height, 'job')} checked, as of {when(self.now)}{age}."
+            + self._unseen_failures(checked),
             findings,
             doubts,
             aside,
-            checked,
+            checked.height,
             self.now,
             newest,
         )
@@ -183,6 +185,19 @@ class VerdictQuestions(Topics):
             runs = named.apply(self.table).select(JOB)
             jobs = every.lazy().join(runs, on=JOB, how="semi", nulls_equal=True).collect()
         return jobs
+
+    def _unseen_failures(self, jobs: pl.DataFrame) -> str:
+        """A sentence on the jobs whose logs only say that they ran, if there are any."""
+        read = self.tables.accounts.drop_nulls("roles").select("file", "roles").collect()
+        mute = [way for way in read["roles"].unique() if shows_no_failure(headers_by_role(way))]
+        if not mute:
+            return ""
+        files = read.filter(pl.col("roles").is_in(mute))["file"].implode()
+        last = self.table.filter(depth=0).group_by(JOB).agg(pl.col("file").last())
+        unseen = last.filter(pl.col("file").is_in(files)).collect()
+        count = jobs.join(unseen, on=JOB, how="semi", nulls_equal=True).height
+        told = f" The log of {counted(count, 'job')} has no column for an outcome or an error"
+        return f"{told}, so a failure may not show." if count else ""
 
     def _require_known_names(self) -> None:
         def is_in(rows: pl.LazyFrame, column: str, name: str) -> bool:

@@ -30,6 +30,7 @@ _LINE_ROLES = {
     "closing_line": "its end",
     "failing_line": "its failure",
 }
+_OUTCOME_ROLES = {"status", "succeeded", "exit_code"}
 _OTHER_ROLES = {"other_cells": "an attribute", "id": "the run id", "run_day": "part of the run id"}
 
 
@@ -55,9 +56,15 @@ def reading(roles: Mapping[str, list[str]]) -> str:
     ]
     if not roles.keys() & {"job", "name", "step", "item"}:
         parts.append("the file's name as the job")
-    has_outcome = roles.keys() & {"status", "succeeded", "exit_code"}
+    has_outcome = roles.keys() & _OUTCOME_ROLES
     assumed = "" if has_outcome else " With no status, a row that shows no error is a success."
     return f"read {listed(parts)}.{assumed}"
+
+
+def shows_no_failure(roles: Mapping[str, list[str]]) -> bool:
+    """Whether it is a table without a column for an outcome or an error."""
+    telling = {*_OUTCOME_ROLES, *_LINE_ROLES, "has_failed", "error_message", "error_code"}
+    return bool(roles) and not roles.keys() & telling
 
 
 def readings_told(accounts: pl.DataFrame) -> list[str]:
