@@ -81,7 +81,7 @@ def requests(run: dict) -> dict:
     """For each route, the body of its nth request."""
     month, now = {"query": {"dateRange": {"start": "2026-06-01"}}}, END.isoformat()
     questions = ("search", "metrics", "summary", "failures", "timeliness", "completeness")
-    of_everything = ("check", "forecast", "sla", "breaches", "costs", "datasets")
+    of_everything = ("check", "forecast", "sla", "breaches", "costs", "datasets", "freshness")
     of_a_run = ("impact", "lineage")
     place = {name: run[name] for name in ("workflowId", "system", "workspace")}
     job = {"namespace": "shop", "name": "orders"}

@@ -60,7 +60,7 @@ def consumption(asked: Query, by: tuple[str, ...], period: str | None) -> None:
     """Total the runs, hours, rows, bytes, billing units and cost."""
     found = asked.history.consumption(_groups(by, period), period=period)
     columns = [name for name in _telling(found) if name not in _NOT_IN_TABLE]
-    asked.show(_named(asked, found, by, period), columns, empty=_NO_RUNS)
+    asked.show(_named(asked, found, by, period), columns, empty=_NO_RUNS, keep=by)
     if "cost" in found:
         _tell_of_unpriced(asked)
 
@@ -77,6 +77,7 @@ def cost(asked: Query, by: tuple[str, ...], period: str | None) -> None:
         _named(asked, found, by, period),
         columns,
         empty=_NO_RUNS if history._has_money() else _NO_PRICES,
+        keep=by,
     )
     if found.height and asked.format == "table":
         total, wasted = (

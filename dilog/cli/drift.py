@@ -57,10 +57,16 @@ def drift(asked: Query, verdict: tuple[str, ...], why: bool) -> None:
 
 
 def _show_verdicts(asked: Query, found: "pl.DataFrame", *, is_chosen: bool) -> None:
+    from dilog.history.drift import sentences
+
     judged = found if is_chosen else found.filter(found["verdict"] != "too_few_runs")
     if judged.height or not found.height:
+        change = sentences.change_column(judged)
         asked.show(
-            judged, _COLUMNS, empty="No jobs match.", keep=["change_pct", "before_s", "after_s"]
+            judged.rename({"change_pct": change}),
+            [change if name == "change_pct" else name for name in _COLUMNS],
+            empty="No jobs match.",
+            keep=[change, "before_s", "after_s"],
         )
     if judged.height:
         say()

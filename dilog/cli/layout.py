@@ -174,12 +174,13 @@ def _to_the_minute(column: Column) -> Column:
 
 
 def _left_out(columns: Sequence[Column], room: int, keep: Sequence[str]) -> list[Column]:
-    """The columns that must go. A place is needed only where it tells jobs of one name apart."""
+    """The columns that must go. A place is needed if asked for, or if it tells two jobs apart."""
     jobs = next((c.cells for c in columns if c.name == "job"), [""] * len(columns[0].cells))
 
     def need(column: Column) -> int:
         if column.name in _PLACES:
-            return 3 if len({*zip(jobs, column.cells, strict=True)}) > len({*jobs}) else 0
+            tells_apart = len({*zip(jobs, column.cells, strict=True)}) > len({*jobs})
+            return 3 if tells_apart or column.name in keep else 0
         if column is columns[0] or column.name in _NEEDED:
             return 4
         return 2 if column.name in keep else 1

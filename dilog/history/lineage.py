@@ -16,7 +16,7 @@ from dilog.analysis.lineage.sentences import impact_sentence, why_stale
 from dilog.analysis.lineage.standing import IN_DOUBT
 from dilog.analysis.lineage.subjects import RUN, Subject
 from dilog.analysis.runs.keys import among, job_key
-from dilog.analysis.runs.ownership import owner_now
+from dilog.analysis.runs.ownership import owner_now, owner_of_job
 from dilog.analysis.runs.search import Filters
 from dilog.analysis.runs.totals import as_jobs
 from dilog.analysis.timeliness.breaches import declared_needs
@@ -226,7 +226,12 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         callers = self._graph().jobs.filter(among(pl.col("job"), rows["job"]))["called_by"]
         jobs = pl.concat([rows["job"], callers]).unique()
         present = (self if "owners" in self._memory.results else self._only_jobs(jobs))._owners()
-        owner = pl.when(pl.col("job").is_not_null()).then(owner_now(present, SERIES))
+        owner = (
+            pl.when(pl.col("step").is_not_null())
+            .then(owner_now(present, SERIES))
+            .when(pl.col("job").is_not_null())
+            .then(pl.coalesce(owner_now(present, SERIES), owner_of_job(present)))
+        )
         return (
             Filters(owner=self.filters.owner).apply(rows.lazy().with_columns(owner=owner)).collect()
         )

@@ -12,7 +12,7 @@ from dilog.history.drift import sentences
 from dilog.model.schema import SERIES
 from dilog.ui.links import Row
 from dilog.ui.text import Tone
-from dilog.wording.words import counted, duration
+from dilog.wording.words import counted, duration, label
 
 _TONES: dict[str, Tone] = {
     "slow_lately": "bad",
@@ -61,7 +61,6 @@ def verdict_table(
             else ui.url("drift", **series_parameters(row))
         )
 
-    has_no_volume = (verdicts["caveat"] == sentences.NO_VOLUME).any()
     is_mixed = verdicts["workspace"].n_unique() > 1
     ui.table(
         verdicts,
@@ -71,7 +70,7 @@ def verdict_table(
         ],
         key=key,
         labels={
-            "change_pct": "Change" if has_no_volume else "At equal volume",
+            "change_pct": label(sentences.change_column(verdicts)),
             "after_s": "Now",
             "lost_per_day_s": "Lost a day",
         },

@@ -362,3 +362,15 @@ def test_an_old_failure_by_hand_ends_only_when_another_job_writes_its_table(rewr
     assert states(history, "backfill-1-0") == {"dw.t": state}
     for what in ("backfill", "dw.t"):
         assert history.impact(what)["is_stale"].item() == (not rewritten)
+
+
+def test_a_job_downstream_with_no_owner_has_those_of_its_steps():
+    rows = [row for row in chain(stage=FAILED) if row["name"] == "stage"]
+    for day in range(DAYS):
+        rows.append(root := run("build", day, 1))
+        for name, owner in (("a", "ana"), ("b", "bo")):
+            rows.append(
+                run(name, day, 1, "stg.orders", name, parent_run_id=root["run_id"], owner=owner)
+            )
+    owners = dict(asked(rows).impact("stage").select("name", "owner").rows())
+    assert [owners[name] for name in ("build", "a", "b")] == ["ana, bo", "ana", "bo"]

@@ -94,3 +94,9 @@ def test_the_api_lists_datasets_and_freshness():
         ("write", "dw"),
     }
     assert [(table["table"], table["verdict"]) for table in tables] == [("dw", "never loaded")]
+
+
+@pytest.mark.parametrize("command", ["cost", "consumption"])
+def test_a_narrow_table_keeps_what_it_was_asked_to_total_by(command):
+    text = cli(command, *CHAIN, "--by", "job", "--by", "owner", env={"COLUMNS": "80"}).stdout
+    assert next(line for line in text.splitlines() if "stage_orders" in line).split()[1] == "ana"

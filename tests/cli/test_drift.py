@@ -24,9 +24,10 @@ def test_a_plain_run_table_gets_a_row_per_job():
 
 def test_the_table_ends_in_plain_sentences():
     text = cli("drift", "runs.csv").stdout
+    assert "At equal volume" in text.splitlines()[0]
     assert "1 of 2 jobs has slowed for the same data" in text
     assert "slower for the same rows since 21 May 2026" in text
-    assert "No jobs match" in cli("drift", "runs.csv", "--job", "nope").stderr
+    assert "No job matches 'nope'" in cli("drift", "runs.csv", "--job", "nope").stderr
 
 
 def test_why_gives_the_split():

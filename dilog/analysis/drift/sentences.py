@@ -35,6 +35,11 @@ def name(row: Row) -> str:
     return f"{path} ({row['item']})" if row["item"] else path
 
 
+def change_column(verdicts: pl.DataFrame) -> str:
+    """What to call `change_pct` in a table: with volumes, it is not the change of the durations."""
+    return "change_pct" if (verdicts["caveat"] == NO_VOLUME).any() else "at_equal_volume_pct"
+
+
 def overall(verdicts: pl.DataFrame) -> str:
     """What the drift table comes to, counted in jobs."""
 

@@ -78,7 +78,6 @@ def _invocations(records: pl.LazyFrame) -> list[pl.LazyFrame]:
             selection=pl.when(~is_guess).then("name"),
             dbt_version=pl.col("dbt_version"),
             schema=pl.col("dbt_schema_version").str.extract(r"/(v\d+)"),
-            elapsed_time=pl.col("elapsed_time"),
         ),
     )
     return [runs, guesses]
