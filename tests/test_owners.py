@@ -115,7 +115,8 @@ def test_the_api_takes_an_owner():
     with client_of() as client:
         findings = answer(client.get("/check?owner=bo"))["findings"]
         assert [finding["owner"] for finding in findings] == ["bo"]
-        assert fault(client.get("/check?owner=nobody"))[:2] == (404, "owner")
+        for route in ("check", "forecast", "sla", "breaches", "costs", "datasets", "freshness"):
+            assert fault(client.get(f"/{route}?owner=nobody"))[:2] == (404, "owner")
         for question in ("search", "failures"):
             found = client.post(f"/executions/{question}", json={"query": {"owner": "ana"}})
             assert len(answer(found)["results"]) == 1
@@ -210,8 +211,8 @@ def test_an_owner_hears_that_their_table_is_stale_until_it_has_caught_up(hook):
     ] == [
         ["bo: Warning, dependency: fact"],
         ["ana: Recovered, failing: stage"],
-        ["bo: Recovered, dependency: fact"],
-        ["cy: Recovered, stale table: mart"],
+        ["bo: Recovered, dependency: fact", "cy: Warning, dependency: mart"],
+        ["cy: Recovered, dependency: mart", "cy: Recovered, stale table: mart"],
     ]
 
 

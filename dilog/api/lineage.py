@@ -49,13 +49,13 @@ def lineage(executions: Current, asked: Annotated[Named, Query()]) -> Document:
 @router.get("/datasets", **answers(shapes.Rows))
 def datasets(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
     """The tables and files that each run or step read and wrote, newest first."""
-    return paged_rows(asked.of(executions.history).datasets().reverse(), asked)
+    return paged_rows(asked.of(executions).datasets().reverse(), asked)
 
 
 @router.get("/freshness", **answers(shapes.Rows))
 def freshness(executions: Current, asked: Annotated[Narrowed, Query()]) -> Document:
     """Each table's last load and verdict, stale ones first."""
-    return paged_rows(asked.of(executions.history).freshness(), asked)
+    return paged_rows(asked.of(executions).freshness(), asked)
 
 
 @contextmanager

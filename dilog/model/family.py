@@ -61,17 +61,17 @@ def _by_ledgers(runs: pl.DataFrame) -> pl.DataFrame:
 
 def _by_designs(runs: pl.DataFrame) -> pl.DataFrame:
     """Give runs what their definitions say, which a tool may keep in other tables."""
-    if not runs["defined_by"].count():
-        return runs.with_columns(name=pl.coalesce("name", "default_name"))
-    rows = _row_of(runs, "defined_by")
-    if runs["blueprint"].count():
-        blueprints = runs["blueprint"].gather(_row_of(runs, "parent_run_id"))
-        planned = runs.select("system", "scope", "run_id", id=blueprints + "/" + runs["place"])
-        rows = rows.fill_null(_row_of(planned, "id"))
-    runs = runs.with_columns(runs[name].fill_null(runs[name].gather(rows)) for name in _DESIGN)
+    if runs["defined_by"].count():
+        rows = _row_of(runs, "defined_by")
+        if runs["blueprint"].count():
+            blueprints = runs["blueprint"].gather(_row_of(runs, "parent_run_id"))
+            planned = runs.select("system", "scope", "run_id", id=blueprints + "/" + runs["place"])
+            rows = rows.fill_null(_row_of(planned, "id"))
+        runs = runs.with_columns(runs[name].fill_null(runs[name].gather(rows)) for name in _DESIGN)
+    is_a_designed_step = pl.all_horizontal(pl.col("place", "defined_by").is_not_null())
     return runs.with_columns(
         name=pl.coalesce("name", "default_name"),
-        kind=pl.coalesce("kind", pl.when(pl.col("place").is_not_null()).then(pl.lit("step"))),
+        kind=pl.coalesce("kind", pl.when(is_a_designed_step).then(pl.lit("step"))),
         called_by=pl.coalesce("called_by", pl.format("{}/{}", "parent_run_id", "under")),
     )
 

@@ -169,3 +169,10 @@ def test_steps_inherit_the_table_that_a_generic_pipeline_worked_on():
         step("p", parameters={"TableName": "sales_20260302"}), step("a", "p"), step("b", "a")
     )
     assert runs["b"]["item"] == "sales_*"
+
+
+def test_a_run_is_the_same_beside_runs_of_a_tool_that_has_definitions():
+    own = step("own", place="dw.orders")
+    other = step("other", place="1", defined_by="design")
+    assert table(own, other)["own"] == table(own)["own"]
+    assert table(own, other)["other"]["kind"] == "step"

@@ -128,7 +128,7 @@ def test_no_front_shows_or_stores_a_secret_of_any_column_or_file_name(tmp_path):
     assert leaks(result.output for result in shown) == []
     assert leaks(pl.read_parquet(part).write_json() for part in store.rglob("*.parquet")) == []
     assert sorted(dilog.Store(store).history().runs()["status"]) == ["failed", "succeeded"]
-    assert "2 unchanged" in cli("load", logs, "--store", store).output
+    assert "Unchanged: 2 files" in cli("load", logs, "--store", store).output
 
 
 def test_a_path_or_upload_is_stored_without_its_secret_and_can_be_refreshed(tmp_path):

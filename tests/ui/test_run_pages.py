@@ -18,9 +18,17 @@ def bars(visitor):
     return dict(visitor.main.locator(".role-mark.mark-rect path").evaluate_all(BARS))
 
 
-def compare_with(visitor, typed):
+def other_runs(visitor):
+    """Open the list. Scrolling closes it, so that must be over first."""
     box = visitor.main.get_by_role("combobox", name="Compare with")
+    box.scroll_into_view_if_needed()
+    box.hover()
     box.click()
+    return box
+
+
+def compare_with(visitor, typed):
+    box = other_runs(visitor)
     box.fill(typed)
     with visitor.redrawing():
         box.press("Enter")
@@ -65,7 +73,7 @@ def test_the_cases_files_on_their_pages(serve, visit):
     assert "What differs: parameter threads: 1 against 8." in visitor.text
     compare_with(visitor.open("run?id=121"), "1@prod/masked")
     assert "Against masked, " in visitor.text
-    visitor.main.get_by_role("combobox", name="Compare with").click()
+    other_runs(visitor)
     visitor.click(visitor.page.get_by_role("option").nth(1))
     assert "Against hourly, " in visitor.text
     visitor.click(visitor.main.locator("p", has_text="Against hourly").get_by_role("link"))
@@ -84,7 +92,7 @@ def test_the_demo_leads_to_its_evidence(demo):
     demo.open("job?name=pl_build_dimensions").click("The last run")
     assert demo.main.locator("h1").inner_text().startswith("pl_build_dimensions")
     assert "called by pl_master_nightly" in demo.text
-    demo.main.get_by_role("combobox", name="Compare with").click()
+    other_runs(demo)
     demo.click(demo.page.get_by_role("option").first)
     assert "Against pl_build_dimensions, " in demo.text
 

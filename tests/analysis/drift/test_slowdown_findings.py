@@ -122,8 +122,9 @@ def test_small_scatter_cannot_show_that_volume_costs_nothing(name, job_name):
     assert history.drift().select("verdict", "caveat").rows() == [
         ("more_data", "cost of volume unknown")
     ]
-    assert history.check().select("kind", "severity").rows() == [("more data", "info")]
-    assert "cannot be told apart" in history.check()["sentence"][0]
+    own = history.check().filter(job=job_name)
+    assert own.select("kind", "severity").rows() == [("more data", "info")]
+    assert "cannot be told apart" in own["sentence"].item()
 
 
 @pytest.mark.parametrize(("factor", "verdict"), [(1, "more_data"), (step_at(90), "slower")])
