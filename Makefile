@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: run test lint benchmarks notebooks
+.PHONY: run test test-programs lint benchmarks notebooks
 
 run: $(VENV)/.core
 	$(BIN)/dilog ui --demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto --dist loadfile
+	$(BIN)/pytest -n auto --dist loadfile -m "not programs"
+
+test-programs: $(VENV)/.test
+	$(BIN)/pytest -n auto --dist loadfile -m programs
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -36,6 +36,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        used = {*item.fixturenames, *getattr(getattr(item, "callspec", None), "id", "").split("-")}
+        if used & {"browser", "broker", "postgres", "azurite"}:
+            item.add_marker("programs")
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     """No test sees the dilog.toml or the store of the folder that pytest was started in."""

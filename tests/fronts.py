@@ -1,13 +1,18 @@
 """One question put to every front: the command, the Overview and the report."""
 
 import re
+from functools import cache
 from html import unescape
 
+from streamlit.components.v2 import manifest_scanner
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
 from dilog.ui import served
 from tests.support import ROOT, cli
+
+# Every AppTest would read the metadata of all installed packages again.
+manifest_scanner.scan_component_manifests = cache(manifest_scanner.scan_component_manifests)
 
 CASES = ROOT / "tests" / "cases"
 _SCRIPT = f"""

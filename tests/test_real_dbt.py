@@ -4,6 +4,8 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 import dilog
 from dilog.actions import recording
 from tests.support import ROOT, cli, missing
@@ -20,6 +22,7 @@ BUILD = {
 }
 
 
+@pytest.mark.programs
 def test_a_project_reads_alike_from_dilog_run_from_its_folder_and_from_both(monkeypatch, tmp_path):
     if not shutil.which("dbt"):
         missing("dbt with dbt-duckdb")

@@ -64,6 +64,7 @@ def assert_told_alike(url, log, expected):
     assert times[0].equals(times[1])
 
 
+@pytest.mark.programs
 def test_real_airflow_gives_the_same_runs_from_its_database_its_events_and_both(tmp_path):
     if not (program := shutil.which(os.environ.get("TEST_AIRFLOW", "airflow"))):
         missing("Airflow (set TEST_AIRFLOW to its program)")

@@ -6,6 +6,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 import httpx2
+import pytest
 from openlineage.client import OpenLineageClient
 from openlineage.client.event_v2 import Job, JobEvent, OutputDataset, Run, RunEvent, RunState
 from openlineage.client.facet_v2 import error_message_run, output_statistics_output_dataset
@@ -19,6 +20,7 @@ from tests.support import missing
 from tests.ui.browser import Visitor, chromium, chromium_path, dashboard
 
 
+@pytest.mark.programs
 def test_runs_from_the_openlineage_client_outlive_a_kill_and_appear_in_the_dashboard(tmp_path):
     if not chromium_path():
         missing("chromium")

@@ -17,7 +17,7 @@ KEY = base64.b64encode(b"not a real key").decode()
 
 
 @pytest.fixture(scope="module")
-def connection(tmp_path_factory):
+def azurite(tmp_path_factory):
     program = shutil.which("azurite-blob") or missing("Azurite (npm install azurite)")
     port = free_port()
     flags = [
@@ -41,11 +41,11 @@ def connection(tmp_path_factory):
             server.kill()
 
 
-def test_azure_blobs_load_grow_and_are_pruned_by_date(connection, monkeypatch):
+def test_azure_blobs_load_grow_and_are_pruned_by_date(azurite, monkeypatch):
     from azure.storage.blob import ContainerClient
 
-    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection)
-    container = ContainerClient.from_connection_string(connection, "insights-logs-pipelineruns")
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", azurite)
+    container = ContainerClient.from_connection_string(azurite, "insights-logs-pipelineruns")
     container.create_container()
     url, lines = "az://insights-logs-pipelineruns", []
     for day in (-400, -40, 0):
@@ -71,8 +71,8 @@ def test_azure_blobs_load_grow_and_are_pruned_by_date(connection, monkeypatch):
     ("url", "key", "words"),
     [("az://nowhere", KEY, "no such bucket"), ("az://nowhere/x", "d3Jvbmc=", "AZURE_STORAGE")],
 )
-def test_a_wrong_container_or_key_gives_one_line(connection, monkeypatch, url, key, words):
-    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", connection.replace(KEY, key))
+def test_a_wrong_container_or_key_gives_one_line(azurite, monkeypatch, url, key, words):
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", azurite.replace(KEY, key))
     result = cli("runs", url)
     assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
     assert words in result.stderr
