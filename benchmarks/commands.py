@@ -18,7 +18,8 @@ QUESTIONS = {
     "logs --since 1h": "history.filter(since='1h').logs()",
     "explain RUN": "history.explain(RUN)",
     "impact RUN": "history.impact(RUN)",
-    "lineage RUN": "history.lineage(RUN)",
+    "lineage JOB": "history.lineage(JOB)",
+    "stale": "history.freshness()",
     **{
         name: f"history.{name}()"
         for name in (
@@ -42,15 +43,16 @@ UPKEEP = {
     "store purge --before 1d --yes": "store.purge('1d')",
 }
 _SETUP = (
-    "import dilog; RUN = {run!r}; "
+    "import dilog; RUN, JOB = {run!r}, {job!r}; "
     "store = dilog.Store({path!r}, settings=dilog.Settings.load({settings!r}))"
 )
 
 
 def timed(store: Store, command: str, call: str | None, repeats: int) -> list[Timing | str]:
     """Each in a new process, on a copy of the store if it may change."""
-    run = store.history().runs(lazy=True).select("run_id").first().collect().item()
-    path, words = store.path, [run if word == "RUN" else word for word in command.split()]
+    run, job = store.history().runs(lazy=True).select("run_id", "job").first().collect().row(0)
+    path = store.path
+    words = [{"RUN": run, "JOB": job}.get(word, word) for word in command.split()]
     settings = scratch("settings") / "dilog.toml"
     settings.write_text(PROMISES if command in OF_PROMISES else "")
     if command not in UPKEEP:
@@ -62,7 +64,7 @@ def timed(store: Store, command: str, call: str | None, repeats: int) -> list[Ti
             shutil.copytree(store.path, scratch("copy"), dirs_exist_ok=True)
 
     options = {"repeats": repeats, "before": before}
-    setup = _SETUP.format(path=str(path), run=run, settings=str(settings))
+    setup = _SETUP.format(path=str(path), run=run, job=job, settings=str(settings))
     statement = call and call.replace("history", "store.history().at('latest')")
     return [
         time_process([*DILOG, *words, "--store", path], **options),

@@ -82,13 +82,13 @@ def requests(run: dict) -> dict:
     month, now = {"query": {"dateRange": {"start": "2026-06-01"}}}, END.isoformat()
     questions = ("search", "metrics", "summary", "failures", "timeliness", "completeness")
     of_everything = ("check", "forecast", "sla", "breaches", "costs", "datasets", "freshness")
-    of_a_run = ("impact", "lineage")
     place = {name: run[name] for name in ("workflowId", "system", "workspace")}
     job = {"namespace": "shop", "name": "orders"}
     return {
         **dict.fromkeys(("GET /executions", "GET /executions/{execution_id}"), lambda n: None),
         **dict.fromkeys((f"GET /{name}" for name in of_everything), lambda n: None),
-        **{f"GET /{name}?name=run:{{execution_id}}": lambda n: None for name in of_a_run},
+        "GET /impact?name=run:{execution_id}": lambda n: None,
+        "GET /lineage?name=job:{job}": lambda n: None,
         **dict.fromkeys((f"POST /executions/{name}" for name in questions), lambda n: month),
         **dict.fromkeys(
             ("GET /execution-logs", "GET /execution-logs/{execution_id}"), lambda n: None
@@ -138,7 +138,8 @@ def time_routes(store: Path) -> dict[str, list[str]]:
         }
         for route, body in requests(run).items():
             times[f"`{route.replace('{execution_id}', '<id>')}`"] = [
-                timed(route, body, repeats, execution_id=run["executionId"]) for repeats in (1, 5)
+                timed(route, body, repeats, execution_id=run["executionId"], job=run["workflowId"])
+                for repeats in (1, 5)
             ]
         times["The first search after a commit"] = [timed("POST /executions/search"), ""]
         return times | {"Peak memory": [peak_mb(server), ""]}

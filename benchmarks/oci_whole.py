@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 from polars.testing import assert_frame_equal
 
+from dilog.model.schema import TEXT_MAP
 from dilog.model.secrets import SECRET_NAME
 from dilog.model.secrets.rules import CLUES, FAMILIES
 from dilog.model.secrets.syntax import MARKS
@@ -66,4 +67,5 @@ def assert_same_runs(out: Path, ours: pl.DataFrame) -> None:
     others = ours.drop(*theirs.columns, "file")
     assert [c.name for c in others if c.count() and c.n_unique() > 1] == []
     ours = ours.select(theirs.columns).with_columns(pl.col(pl.Datetime).dt.replace_time_zone(None))
-    assert_frame_equal(ours.sort("run_id"), theirs.cast(ours.schema).sort("run_id"), rel_tol=1e-9)
+    theirs = theirs.cast(ours.schema).with_columns(pl.col(TEXT_MAP).fill_null(pl.lit({}, TEXT_MAP)))
+    assert_frame_equal(ours.sort("run_id"), theirs.sort("run_id"), rel_tol=1e-9)
