@@ -83,12 +83,13 @@ class Graph:
         seen: set[int] = set()
         done, path = [], [(-1, iter(seeds))]
         while path:
-            node = next((n for n in path[-1][1] if n not in seen and n in within), None)
-            if node is None:
-                done.append(path.pop()[0])
+            for node in path[-1][1]:
+                if node not in seen and node in within:
+                    seen.add(node)
+                    path.append((node, iter(self.down[node])))
+                    break
             else:
-                seen.add(node)
-                path.append((node, iter(self.down[node])))
+                done.append(path.pop()[0])
         return done[-2::-1]
 
     def of(self, nodes: Iterable[int]) -> pl.DataFrame:

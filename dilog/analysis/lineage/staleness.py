@@ -108,7 +108,9 @@ class _Times:
         base = worker * (NEVER + 1)
         edges = (base, base + spell.since, base + spell.until, base + NEVER)
         first, begun, ended, last = self._writes.searchsorted(edges).tolist()
-        caught_up = spell._replace(until=int(self._ends[ended]) if ended < last else NEVER)
+        caught_up = Spell(
+            spell.since, self._ends.item(ended) if ended < last else NEVER, spell.origin
+        )
         tried_from, tried_to = self._tries.searchsorted(edges[1:3]).tolist()
         if tried_to > tried_from or spell.until == NEVER or begun - first < 2:
             return caught_up
