@@ -88,7 +88,7 @@ def requests(run: dict) -> dict:
         **dict.fromkeys(("GET /executions", "GET /executions/{execution_id}"), lambda n: None),
         **dict.fromkeys((f"GET /{name}" for name in of_everything), lambda n: None),
         "GET /impact?name=run:{execution_id}": lambda n: None,
-        "GET /lineage?name=job:{job}": lambda n: None,
+        "GET /lineage?name=job:{workflowId}&workspace={workspace}": lambda n: None,
         **dict.fromkeys((f"POST /executions/{name}" for name in questions), lambda n: month),
         **dict.fromkeys(
             ("GET /execution-logs", "GET /execution-logs/{execution_id}"), lambda n: None
@@ -138,7 +138,7 @@ def time_routes(store: Path) -> dict[str, list[str]]:
         }
         for route, body in requests(run).items():
             times[f"`{route.replace('{execution_id}', '<id>')}`"] = [
-                timed(route, body, repeats, execution_id=run["executionId"], job=run["workflowId"])
+                timed(route, body, repeats, execution_id=run["executionId"], **run)
                 for repeats in (1, 5)
             ]
         times["The first search after a commit"] = [timed("POST /executions/search"), ""]

@@ -67,5 +67,8 @@ def assert_same_runs(out: Path, ours: pl.DataFrame) -> None:
     others = ours.drop(*theirs.columns, "file")
     assert [c.name for c in others if c.count() and c.n_unique() > 1] == []
     ours = ours.select(theirs.columns).with_columns(pl.col(pl.Datetime).dt.replace_time_zone(None))
-    theirs = theirs.cast(ours.schema).with_columns(pl.col(TEXT_MAP).fill_null(pl.lit({}, TEXT_MAP)))
-    assert_frame_equal(ours.sort("run_id"), theirs.sort("run_id"), rel_tol=1e-9)
+    never_null = pl.col(TEXT_MAP).fill_null(pl.lit({}, TEXT_MAP))
+    both = (
+        runs.cast(ours.schema).with_columns(never_null).sort("run_id") for runs in (ours, theirs)
+    )
+    assert_frame_equal(*both, rel_tol=1e-9)
