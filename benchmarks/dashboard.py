@@ -27,7 +27,7 @@ MENU = [name.capitalize() for name, place in PAGES.items() if place.section is n
 
 
 def both():
-    return ("--demo",), ("--store", large_store())
+    return ("--demo",), ("--store", large_store(until_now=True))
 
 
 def opening(browser) -> None:
@@ -107,7 +107,7 @@ def _seconds(seconds: float | None) -> str:
 def clicks(browser) -> None:
     folder, (demo, store) = scratch("dashboard"), both()
     with dashboard(*demo, folder=folder) as small, dashboard(*store, folder=folder) as large:
-        visitors = [Visitor(browser, server.url).open("?now=latest") for server in (small, large)]
+        visitors = [Visitor(browser, server.url).open() for server in (small, large)]
         # In turns, so that whatever else the machine does falls on both.
         (_, first), *later = [[*map(tour, visitors)] for _ in range(1 + REPEATS)]
         columns = (*map(medians, zip(*later, strict=True)), first)

@@ -2,12 +2,13 @@
 
 import re
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import polars as pl
 
 import dilog
-from benchmarks.harness import prepared
+from benchmarks.harness import prepared, scratch
 from benchmarks.inputs import END, large_observations
 from dilog.model.schema import LINES, complete
 from dilog.store.ledger import LEDGER
@@ -28,11 +29,12 @@ def demo_store() -> Path:
     return prepared(f"demo-store-{ROLL_UP}", write)
 
 
-def large_store() -> Path:
-    """The runs of `large_observations`, each with a log line."""
+def large_store(*, until_now: bool = False) -> Path:
+    """The runs of `large_observations`, each with a log line. One `until_now` is not kept."""
 
     def write(folder: Path) -> None:
-        observed = large_observations(RUNS, JOBS)
+        shift = (datetime.now(UTC) - END) * until_now
+        observed = large_observations(RUNS, JOBS).with_columns(pl.selectors.datetime() + shift)
         lines = observed.lazy().select(
             "system",
             "scope",
@@ -56,6 +58,9 @@ def large_store() -> Path:
             writer.append("lines", complete(lines, LINES).with_columns(chunk=chunk).collect())
             writer.commit()
 
+    if until_now:
+        write(folder := scratch("large-store"))
+        return folder
     return prepared(f"large-store-{RUNS}-{JOBS}-{ROLL_UP}", write)
 
 

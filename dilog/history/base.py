@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from threading import RLock
 from typing import Any, Self, TypeVar
@@ -290,8 +291,14 @@ class HistoryBase:
 
     def _tree(self, run_id: str) -> pl.DataFrame:
         """One run and its steps. Of the filters, only those that tell equal ids apart apply."""
-        place = Filters(system=self.filters.system, workspace=self.filters.workspace)
-        return find_run(place.apply(self.table), run_id, Filters(job=self.filters.job))
+        table, own = self.table, self.filters
+
+        def find(run_id: str, place: Filters, job: Filters) -> pl.DataFrame:
+            return find_run(place.apply(table), run_id, job)
+
+        recent = self._once("trees", lambda: lru_cache(4)(find))  # a page asks five times
+        place = Filters(system=own.system, workspace=own.workspace)
+        return recent(run_id, place, Filters(job=own.job)).clone()
 
     def _fresh(self) -> Self:
         view = self.with_filters(self.filters)

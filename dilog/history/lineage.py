@@ -135,7 +135,11 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         )
 
     def _all_jobs(self) -> pl.DataFrame:
-        return graph.job_series(self.table, only_called=False).select(job="name").unique()
+        def find() -> pl.DataFrame:
+            series = graph.job_series(self.table, only_called=False)
+            return series.select(*JOB[:2], "environment", job="name")
+
+        return self._once("all jobs", find)
 
     def _needs(self) -> pl.DataFrame:
         jobs = self._job_series().select(*JOB[:2], "environment", job="name").unique(JOB)
@@ -144,11 +148,7 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
     def _meant_by(self, what: str) -> Subject | None:
         own = self.filters
         place = Filters(system=own.system, workspace=own.workspace, environment=own.environment)
-        name = subjects.split_kind(what)[1].lower()
-        is_like = pl.col("name", "job").str.to_lowercase().str.starts_with(name)
-        like = graph.job_series(self.table.filter(pl.any_horizontal(is_like)), only_called=False)
-        jobs = like.select(*JOB[:2], "environment", job="name")
-        return subjects.subject(self._graph(), jobs, self._uses(), what, place)
+        return subjects.subject(self._graph(), self._all_jobs(), self._uses(), what, place)
 
     def _record(self) -> Record:
         """Of every step."""
@@ -266,7 +266,7 @@ def choices(history: LineageQuestions) -> dict[str, str]:
 
 def _tree(history: LineageQuestions, run_id: str) -> pl.DataFrame:
     """A run and its steps, in the few columns that are needed; empty if there is none."""
-    narrow = history.with_filters(history.filters)
+    narrow = history._fresh()
     narrow._quicker_table = history.table.select(_OF_A_TREE)
     try:
         return narrow._tree(run_id).with_columns(history._item())

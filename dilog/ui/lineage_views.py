@@ -36,7 +36,7 @@ def of_job(history: History, system: str, workspace: str | None, name: str) -> N
         history, what = at_place(history, system, workspace), f"job:{name}"
         text.heading("Lineage")
         text.say(impact_of(history, what).sentence, " ", _whole(job))
-        _drawing(history.lineage(what))
+        _drawing_if_wanted(history.lineage(what))
 
 
 def of_run(history: History, rows: pl.DataFrame, run_id: str) -> None:
@@ -49,7 +49,7 @@ def of_run(history: History, rows: pl.DataFrame, run_id: str) -> None:
     if found.rows.height:
         text.heading("Impact")
         text.say(found.sentence, " ", _whole(run))
-        _drawing(found.rows)
+        _drawing_if_wanted(found.rows)
 
 
 def at_place(history: History, system: str | None, workspace: str | None) -> History:
@@ -67,6 +67,14 @@ def _address(links: Links, row: Row) -> str:
     is_job = row["kind"] == "job"
     place = {"tool": row["system"], "in": row["workspace"]} if is_job else {}
     return links.page("lineage", name=f"{row['kind']}:{row['name']}", **place)
+
+
+def _drawing_if_wanted(rows: pl.DataFrame) -> None:
+    """Open at once only if something is stale, since it takes as long as the rest of a page."""
+    part = st.expander("The drawing", expanded=rows["is_stale"].any(), on_change="rerun")
+    if part.open:
+        with part:
+            _drawing(rows)
 
 
 def _drawing(rows: pl.DataFrame) -> None:

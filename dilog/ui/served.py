@@ -16,6 +16,7 @@ import streamlit as st
 
 import dilog
 from dilog.history import History, lookups
+from dilog.history.lineage import choices
 from dilog.history.views import LATEST, Views, temporary_folder
 from dilog.ingest.cache import Cache
 from dilog.ingest.read import Progress
@@ -58,9 +59,9 @@ class Served:
 
         self._read_at = datetime.now(UTC)
         self.cache = (
-            Cache.of_store(self.store, History.verdict)
+            Cache.of_store(self.store, _work_ahead)
             if self.shows_store
-            else Cache(self._read, History.verdict)
+            else Cache(self._read, _work_ahead)
         )
 
     def checked_at(self) -> datetime | None:
@@ -115,6 +116,13 @@ def served() -> Served:
 def sample() -> Served:
     """The demo, for a visitor who has no logs of their own yet."""
     return Served(Launch(demo=True))
+
+
+def _work_ahead(history: History) -> None:
+    """The findings, and then what the Timeliness and Lineage pages would wait for."""
+    history.verdict()
+    history.forecast()
+    choices(history)
 
 
 @asynccontextmanager

@@ -46,8 +46,15 @@ def test_the_drawing_shows_what_is_stale_and_leads_on(serve, visit, tmp_path):
     visitor.click(drawing.get_by_text("✓ fresh · people"))
     assert "/job?" in visitor.page.url
     assert "Nothing is stale because of people" in visitor.text
+    card = visitor.main.locator("svg.marks text", has_text="· people")
+    assert card.count()
+    visitor.open("run?id=people-2")
+    assert not card.count()
+    visitor.click(visitor.main.get_by_text("The drawing"))
+    card.first.wait_for()
     visitor.open("run?id=stage-0")
     assert "stage failed: 303 tables are stale" in visitor.text
+    assert visitor.main.locator("svg.marks text", has_text="stg.orders").count()
     visitor.open("lineage?name=table:mart.finance")
     assert MARKUP in visitor.text
     visitor.open("lineage?name=stg.order")

@@ -25,30 +25,26 @@ def matching(rows: pl.LazyFrame, search: str | None) -> pl.LazyFrame:
         return rows
     schema = rows.collect_schema()
     texts = [pl.col(name) for name in _TEXTS if schema.get(name) == pl.String]
-    texts += (
-        [pl.col("status").cast(pl.String), status_text(schema.names())]
-        if "status" in schema
-        else []
+    if "status" in schema:
+        texts += [pl.col("status").cast(pl.String), status_text(schema.names())]
+    maps = [name for name in MAPS if name in schema]
+    return rows.filter(_has(word, texts, maps) for word in words) if texts else rows
+
+
+def _has(word: str, texts: list[pl.Expr], maps: list[str]) -> pl.Expr:
+    """Of outputs, a key alone does not count: most runs have one that is named like an error."""
+    pattern = f"(?i){pl.escape_regex(word)}"
+    key, value = (pl.element().struct.field(part) for part in ("key", "value"))
+
+    def in_entry(name: str) -> pl.Expr:
+        parts = [value] if name == "outputs" else [key, value]
+        parts += [key + "=" + value] if "=" in word else []
+        return pl.any_horizontal(part.str.contains(pattern) for part in parts)
+
+    return pl.any_horizontal(
+        *(text.str.contains(pattern) for text in texts),
+        *(pl.col(name).map.entries().list.eval(in_entry(name)).list.any() for name in maps),
     )
-    texts += [part for name in MAPS if name in schema for part in _entries(name, search)]
-    return _with_text(rows, texts).filter(*map(_has, words)).drop("_text") if texts else rows
-
-
-def _entries(name: str, search: str | None) -> list[pl.Expr]:
-    """A map as texts. Of outputs, only values count: most runs have one named like an error."""
-    if "=" in (search or ""):
-        entry = pl.format("{}={}", *(pl.element().struct.field(part) for part in ("key", "value")))
-        return [pl.col(name).map.entries().list.eval(entry).list.join(" ")]
-    keys, values = pl.col(name).map.keys(), pl.col(name).map.values()
-    return [part.list.join(" ") for part in ([values] if name == "outputs" else [keys, values])]
-
-
-def _with_text(rows: pl.LazyFrame, texts: list[pl.Expr]) -> pl.LazyFrame:
-    return rows.with_columns(_text=pl.concat_str(texts, separator=" ", ignore_nulls=True))
-
-
-def _has(word: str) -> pl.Expr:
-    return pl.col("_text").str.contains(f"(?i){pl.escape_regex(word)}")
 
 
 def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None) -> pl.LazyFrame:
@@ -56,10 +52,10 @@ def with_step_words(shown: pl.LazyFrame, runs: pl.LazyFrame, search: str | None)
     words = (search or "").split()
     if not (words and "parameters" in runs.collect_schema()):
         return shown
-    texts = [*map(pl.col, _OF_STEPS), *_entries("parameters", search)]
-    found = (pl.when(_has(word)).then(pl.lit(word)) for word in words)
+    texts = [*map(pl.col, _OF_STEPS)]
+    found = (pl.when(_has(word, texts, ["parameters"])).then(pl.lit(word)) for word in words)
     of_steps = (
-        _with_text(runs.filter(pl.col("depth") > 0), texts)
+        runs.filter(pl.col("depth") > 0)
         .select(
             pl.concat_str(*found, separator=" ", ignore_nulls=True).alias(STEP_WORDS),
             *("system", "scope"),
