@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# One more than there are cores, since many tests wait for a process.
+WORKERS ?= $(shell $(PYTHON) -c "import os; print(os.cpu_count() + 1)")
 
 .PHONY: run test test-programs lint benchmarks notebooks
 
@@ -8,7 +10,7 @@ run: $(VENV)/.core
 	$(BIN)/dilog ui --demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto --dist loadfile -m "not programs"
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile -m "not programs"
 
 test-programs: $(VENV)/.test
 	$(BIN)/pytest -n auto --dist loadfile -m programs
