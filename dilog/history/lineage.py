@@ -226,12 +226,9 @@ class LineageQuestions(HealthQuestions, CompletenessQuestions):
         callers = self._graph().jobs.filter(among(pl.col("job"), rows["job"]))["called_by"]
         jobs = pl.concat([rows["job"], callers]).unique()
         present = (self if "owners" in self._memory.results else self._only_jobs(jobs))._owners()
-        owner = (
-            pl.when(pl.col("step").is_not_null())
-            .then(owner_now(present, SERIES))
-            .when(pl.col("job").is_not_null())
-            .then(pl.coalesce(owner_now(present, SERIES), owner_of_job(present)))
-        )
+        of_its_steps = pl.when(pl.col("step").is_null()).then(owner_of_job(present))
+        known = pl.coalesce(owner_now(present, SERIES), of_its_steps)
+        owner = pl.when(pl.col("job").is_not_null()).then(known)
         return (
             Filters(owner=self.filters.owner).apply(rows.lazy().with_columns(owner=owner)).collect()
         )
