@@ -137,7 +137,7 @@ def tables(history: History) -> None:
     """When each target table was last loaded."""
     columns = ["table", "verdict", "last_loaded_at", "age_s", "due_at", "reason", "max_age_s"]
     ui.table(
-        loaded := history.freshness(),
+        history.freshness(),
         [*columns, "rows_written", "job", "workspace"],
         labels={"max_age_s": "Allowed age"},
         links={"due_at": lambda row: None},
@@ -145,12 +145,6 @@ def tables(history: History) -> None:
         download="freshness",
         empty="No run names a target table.",
     )
-    if loaded.height:
-        ui.note(
-            "Here a table is fresh if it was loaded in time. ",
-            ui.link("Lineage", ui.url("lineage")),
-            " also tells whether it was loaded from stale input.",
-        )
 
 
 def breaches(history: History) -> None:
