@@ -174,7 +174,7 @@ def read(task: Task) -> Result:
 
 def _in_chunks(rows: pl.DataFrame, task: Task) -> pl.DataFrame:
     chunks = pl.Series("chunk", task.chunks or range(len(task.files)), pl.Int64)
-    return rows.drop("origin").hstack([chunks.gather(rows["origin"])])
+    return rows[[c for c in rows.columns if c != "origin"]].hstack([chunks.gather(rows["origin"])])
 
 
 def _hash(content: IO[bytes], fetch: Fetch, start_length: int | None) -> None:

@@ -6,17 +6,24 @@ csv module.
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
-from typing import NamedTuple
+from functools import partial
+from itertools import accumulate, chain, islice
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
+from dilog.model.threads import side_by_side
 from dilog.parsing.limits import MAX_EMPTY_CELLS, MAX_RECORD, TOO_LONG
-from dilog.parsing.lines import PLACE, Fault, Piece, joined, numbered_lines
+from dilog.parsing.lines import PLACE, Fault, Piece, joined, numbered_lines, occurrences
 
-_ROWS_AT_ONCE = 50_000
+_Result = TypeVar("_Result")
+
+_ROWS_AT_ONCE, _BLOCK = 50_000, 4 << 20
+_REST_OF_ROW = re.compile(rb'(?:[^"\n]++|"[^"]*+")*+\n')
+_REST_OF_QUOTED = re.compile(rb'[^"]*+"' + _REST_OF_ROW.pattern)
 _COMMENT = re.compile(r"#(?!\d|N/A)")
 _ALL_ESCAPED = re.compile(rb'(?:"(?:[^"\\]++|\\["\\])*+"|\\N|[^"\\]++)*+')
 _TOO_SHORT = f"the rows so far lack over {MAX_EMPTY_CELLS:,} cells, so the rest was not read"
@@ -24,20 +31,31 @@ _TOO_SHORT = f"the rows so far lack over {MAX_EMPTY_CELLS:,} cells, so the rest 
 csv.field_size_limit(max(MAX_RECORD, csv.field_size_limit()))
 
 
+class Body(NamedTuple):
+    """The rows of a file, and the line of the first."""
+
+    file: int
+    line: int
+    text: bytes | memoryview
+
+
 def cells_of(
-    bodies: Sequence[Piece], separator: str, width: int, wanted: Sequence[int]
+    bodies: Sequence[Body], separator: str, width: int, wanted: Sequence[int]
 ) -> tuple[pl.DataFrame, list[tuple[int, Fault]]]:
     """`file`, `line` and the wanted cells, named by their number; and each file's bad rows."""
     schema = PLACE | dict.fromkeys(map(str, wanted), pl.String())
+    blocks = [list(_blocks(body)) for body in bodies]
+    checked = _in_groups(partial(_strict_lengths, separator, width), [*chain(*blocks)])
+    lengths = chain(*checked)
     strict, frames, rows, faults = [], [], [], []
-    for body, length in zip(bodies, _strict_lengths(bodies, separator, width), strict=True):
-        line = body.line
-        if length:
-            strict.append(
-                body if length == len(body.text) else replace(body, text=body.text[:length])
-            )
-            line += strict[-1].count
-        for row in _row_by_row(bytes(body.text[length:]), line, separator, width):
+    for body, own in zip(bodies, blocks, strict=True):
+        start = _strict_start(own, [*islice(lengths, len(own))])
+        rest = bytes(body.text[sum(len(block.text) for block in start) :])
+        if b'\\"' in rest:  # if backslashes escape quotes, they escape backslashes above too
+            start, rest = [], bytes(body.text)
+        strict += start
+        line = body.line + sum(block.count for block in start)
+        for row in _row_by_row(rest, line, separator, width) if rest else ():
             if isinstance(row, Fault):
                 faults.append((body.file, row))
                 continue
@@ -49,7 +67,7 @@ def cells_of(
                 frames.append(pl.DataFrame(rows, schema, orient="row"))
                 rows = []
     frames = [
-        _scanned(strict, separator, width, wanted),
+        *_in_groups(partial(_scanned, separator, width, wanted), strict),
         *frames,
         pl.DataFrame(rows, schema, orient="row"),
     ]
@@ -75,7 +93,36 @@ def without_escapes(text: bytes) -> bytes:
     return with_doubled_quotes(text) if has_escapes and _ALL_ESCAPED.fullmatch(text) else text
 
 
-def _strict_lengths(bodies: Sequence[Piece], separator: str, width: int) -> list[int]:
+def _blocks(body: Body) -> Iterator[Piece]:
+    """Pieces that end where a row does, if the quotes above are sound."""
+    line, text = body.line, memoryview(body.text)
+    while text:
+        end = len(text)
+        if end > _BLOCK:
+            is_quoted = occurrences(text[:_BLOCK], '"') % 2
+            row = (_REST_OF_QUOTED if is_quoted else _REST_OF_ROW).match(text, _BLOCK)
+            end = row.end() if row else end
+        yield (block := Piece(body.file, line, text[:end]))
+        line, text = line + block.count, text[end:]
+
+
+def _in_groups(work: Callable[[list[Piece]], _Result], blocks: list[Piece]) -> list[_Result]:
+    """Small files go together and a large one in parts, so that all cores have work."""
+    groups: dict[int, list[Piece]] = defaultdict(list)
+    for block, end in zip(blocks, accumulate(len(block.text) for block in blocks), strict=True):
+        groups[end // _BLOCK].append(block)
+    return side_by_side(work, groups.values(), rows=sum(block.count for block in blocks))
+
+
+def _strict_start(blocks: list[Piece], lengths: list[int]) -> list[Piece]:
+    """A file's blocks, up to the first row that is not strict."""
+    for at, (block, length) in enumerate(zip(blocks, lengths, strict=True)):
+        if length < len(block.text):
+            return blocks[:at] + [replace(block, text=block.text[:length])] * bool(length)
+    return blocks
+
+
+def _strict_lengths(separator: str, width: int, bodies: Sequence[Piece]) -> list[int]:
     """How many bytes of each are rows of strict CSV with `width` cells.
 
     Left to itself, Polars would fill a short row with nulls, and join rows at stray quotes.
@@ -88,13 +135,11 @@ def _strict_lengths(bodies: Sequence[Piece], separator: str, width: int) -> list
         rests = texts.str.replace(rows, "")
     except pl.exceptions.PolarsError:  # thousands of columns make the pattern too large
         return [0] * len(bodies)
-    lengths = texts.str.len_bytes() - rests.str.len_bytes()
-    # If backslashes escape quotes, they escape backslashes in the earlier rows too.
-    return lengths.set(rests.str.contains('\\"', literal=True), 0).to_list()
+    return (texts.str.len_bytes() - rests.str.len_bytes()).to_list()
 
 
 def _scanned(
-    bodies: Sequence[Piece], separator: str, width: int, wanted: Sequence[int]
+    separator: str, width: int, wanted: Sequence[int], bodies: Sequence[Piece]
 ) -> pl.DataFrame:
     text, places = joined(f"-{separator * (width - 1)}\n".encode(), bodies)
     schema = dict.fromkeys(map(str, range(width)), pl.String)
@@ -103,7 +148,8 @@ def _scanned(
     if cells.height < places.height:  # some cells have line breaks
         quotes = numbered_lines(bodies)["text"].str.count_matches('"', literal=True)
         places = places.filter((quotes.cum_sum() - quotes) % 2 == 0)
-        cells = cells.select(pl.all().str.replace_all("\r\n", "\n", literal=True))
+        if b"\r" in text:
+            cells = cells.select(pl.all().str.replace_all("\r\n", "\n", literal=True))
     return places.hstack(cells)
 
 

@@ -12,13 +12,14 @@ from itertools import islice
 import polars as pl
 
 from dilog.parsing.months import month_number
+from dilog.parsing.notes import unread
 from dilog.parsing.zones import named_zone, placed
 
 WALL = pl.Datetime("us")
 ORDERS = ("dmy", "mdy", "ymd")
 EPOCH_UNITS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
-_MAX_SHAPES, _MAX_LENGTH = 2000, 100
+_MAX_SHAPES, _MAX_LENGTH, _ISO_WIDTHS = 2000, 100, 3
 _LETTER = r"[^\s\d,./:;+\[\]()_-]"
 _NAME = rf"(?:de |d')?(?!(?:st|nd|rd|th)\b)(?P<name>{_LETTER}{{2,}})\.?"
 _WEEKDAY = rf"(?:{_LETTER}{{2,}}(?:-feira)?\.?,?\s+)??"
@@ -65,7 +66,7 @@ def readings(cells: pl.Series, zone: str | None = None, form: str | None = None)
         is_utc = getattr(cells.dtype, "time_zone", None) is not None
         return _alike(cells.cast(WALL), is_utc=is_utc, has_clock=cells.dtype != pl.Date)
     rows = cells.cast(pl.String).to_frame("cell")
-    found = _like_first_iso(rows["cell"]) if form is None else _by_form(rows, form)
+    found = _as_iso(rows["cell"]) if form is None else _by_form(rows, form)
     if form is not None or found["dmy"].count() == cells.count():
         return found
     shapes = _shapes(rows.with_row_index().filter(found["dmy"].is_null() & _cell.is_not_null()))
@@ -84,10 +85,27 @@ def _alike(
     return found.with_columns(is_utc=is_utc, has_clock=has_clock, fault=pl.lit(fault, pl.String))
 
 
-def _like_first_iso(text: pl.Series) -> pl.DataFrame:
-    """The cells that are ISO as the first is. Polars parses fixed widths six times as fast."""
+def _as_iso(text: pl.Series) -> pl.DataFrame:
+    """The cells in the first few widths of ISO. Tools leave out a fraction that is zero."""
+    times, is_utc = _like_first_iso(text)
+    for _ in range(_ISO_WIDTHS - 1):
+        if times.count() in (0, text.count()):
+            break
+        places = unread(text, times).arg_true()
+        more, are_utc = _like_first_iso(text.gather(places))
+        if are_utc != is_utc or not more.count():
+            break
+        times = times.scatter(places, more)
+    return _alike(times, is_utc=is_utc)
+
+
+def _like_first_iso(text: pl.Series) -> tuple[pl.Series, bool]:
+    """The cells that are ISO as the first is, and whether they name their zone.
+
+    Polars parses fixed widths six times as fast.
+    """
     if not (match := _ISO.fullmatch(str(text.first(ignore_nulls=True)))):
-        return _alike(pl.Series(dtype=WALL).clear(len(text)), is_utc=False)
+        return pl.Series(dtype=WALL).clear(len(text)), False
     separator, digits, zone = match[1], min(len(match[2]) - 1, 6), match[3]
     # Polars would take a signed year, and panic on it later.
     fits = (text.str.len_bytes() == match.end()) & text.str.ends_with(zone) & (text >= "0")
@@ -97,7 +115,7 @@ def _like_first_iso(text: pl.Series) -> pl.DataFrame:
     pattern = f"%Y-%m-%d{separator}%H:%M:%S" + (f".%{digits}f" if match[2] else "")
     times = heads.str.to_datetime(pattern, time_unit="us", strict=False, cache=False)
     offset = datetime.fromisoformat(f"2000-01-01T00:00{zone}").utcoffset()
-    return _alike(times - offset if offset else times, is_utc=bool(zone))
+    return times - offset if offset else times, bool(zone)
 
 
 def _shapes(rows: pl.DataFrame) -> list[tuple[re.Match[str], pl.DataFrame]]:

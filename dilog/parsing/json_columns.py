@@ -24,6 +24,33 @@ _is_misread = ~(_text.str.starts_with("{") & _text.str.ends_with("}")) | _text.s
 _NEXT_VALUE = r'\}\s*,\s*(?:[^"\s]|"(?:[^"\\]|\\.)*"\s*[^:\s])'
 
 
+def with_records(
+    lines: pl.LazyFrame, shape: pl.DataType, styles: Sequence[Style] = ()
+) -> pl.DataFrame:
+    """The lines with their `text` as a `record`, as `decoded` gives it, and a `digest` of it.
+
+    Plain objects are decoded as they are scanned, while they are in the processor's cache.
+    """
+    is_plain = ~(_is_odd(shape, styles) | _text.str.contains(_NEXT_VALUE))
+    lines = lines.with_columns(digest=_text.hash())
+    try:
+        rows = (
+            lines.with_columns(is_plain=is_plain)
+            .with_columns(record=pl.when("is_plain").then(_text).str.json_decode(shape))
+            .collect()
+        )
+    except pl.exceptions.PolarsError:
+        rows = lines.with_columns(is_plain=False, record=pl.lit(None, shape)).collect()
+    rest = rows.drop_in_place("is_plain").not_().arg_true()
+    texts = rows["text"].gather(rest)
+    if not (has_object := texts.str.contains("{", literal=True)).any():
+        return rows
+    records = decoded(texts.filter(has_object), shape, styles)
+    places = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
+    places.scatter(rest.filter(has_object), places.head(len(records)) + rows.height)
+    return rows.with_columns(pl.concat([rows["record"], records], rechunk=True).gather(places))
+
+
 def decoded(texts: pl.Series, shape: pl.DataType, styles: Sequence[Style] = ()) -> pl.Series:
     """Each text as a struct or map of this shape, whose leaves are text; null if it is no object.
 
@@ -49,16 +76,18 @@ def decoded(texts: pl.Series, shape: pl.DataType, styles: Sequence[Style] = ()) 
                 values = reshaped(block, _text.is_not_null()).str.json_decode(shape)
         return values
 
-    names = {name for name, _ in fields_of(shape)}
-    respelled = [f'"{name}"' for name in spellings(styles, *names) - names]
-    texts = reshaped(
-        texts, _is_misread | _text.str.contains_any(respelled) if styles else _is_misread
-    )
+    texts = reshaped(texts, _is_odd(shape, styles))
     has_lists = texts.str.contains(_NEXT_VALUE).any()
     rows = (
         len(texts) * _BYTES_AT_ONCE // max(int(texts.str.len_bytes().cast(pl.Int64).sum()), 1) + 1
     )
     return pl.concat(values_of(texts.slice(at, rows)) for at in range(0, max(len(texts), 1), rows))
+
+
+def _is_odd(shape: pl.DataType, styles: Sequence[Style]) -> pl.Expr:
+    names = {name for name, _ in fields_of(shape)}
+    respelled = [f'"{name}"' for name in spellings(styles, *names) - names]
+    return _is_misread | _text.str.contains_any(respelled) if styles else _is_misread
 
 
 def _strictly(texts: pl.Series, shape: pl.DataType, *, has_lists: bool) -> pl.Series | None:

@@ -33,10 +33,18 @@ class Piece:
     line: int
     text: bytes | memoryview
 
+    @property
+    def is_ended(self) -> bool:
+        """Whether the last line has its line break."""
+        return self.text[-1:] == b"\n"
+
     def __post_init__(self) -> None:
-        self.is_ended = self.text[-1:] == b"\n"
-        ends = np.count_nonzero(np.frombuffer(self.text, np.uint8) == ord("\n"))
-        self.count = int(ends) + (not self.is_ended)
+        self.count = occurrences(self.text, "\n") + (not self.is_ended)
+
+
+def occurrences(text: bytes | memoryview, character: str) -> int:
+    """Three times as fast as `bytes.count`, and other threads can run meanwhile."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord(character)))
 
 
 def pieces(file: int, chunks: Iterator[bytes], report: Callable[[Fault], None]) -> Iterator[Piece]:
@@ -83,14 +91,20 @@ def joined(first_line: bytes, some: Sequence[Piece]) -> tuple[bytes, pl.DataFram
     return b"".join([first_line, *texts]), pl.DataFrame(places)
 
 
-def numbered_lines(some: Sequence[Piece]) -> pl.DataFrame:
-    """`file`, `line` and `text`. Bytes that are not UTF-8 affect only their line."""
+def numbered_lines(
+    some: Sequence[Piece], collect: Callable[[pl.LazyFrame], pl.DataFrame] = pl.LazyFrame.collect
+) -> pl.DataFrame:
+    """`file`, `line` and `text`, or what else `collect` makes of the text.
+
+    Bytes that are not UTF-8 affect only their line.
+    """
     content, places = joined(b"\n", some)
     try:
-        lines = pl.scan_lines(content).collect().to_series()
+        lines = collect(pl.scan_lines(content, name="text"))
     except (pl.exceptions.PolarsError, OSError):
         each = (
             utf8(line) or line.decode(errors="replace").encode() for line in content.split(b"\n")
         )
-        lines = pl.Series(list(each)[:-1], dtype=pl.Binary).cast(pl.String).str.strip_suffix("\r")
-    return places.hstack([lines[1:].alias("text")])
+        texts = pl.Series("text", list(each)[:-1], pl.Binary).cast(pl.String)
+        lines = collect(texts.str.strip_suffix("\r").to_frame().lazy())
+    return places.hstack(lines[1:])

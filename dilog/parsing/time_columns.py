@@ -8,6 +8,7 @@ from typing import Literal
 import polars as pl
 
 from dilog.model.schema import TIME
+from dilog.model.threads import side_by_side
 from dilog.parsing.dates import ORDERS, readings
 from dilog.parsing.notes import Notes, unread
 from dilog.parsing.times import ends_early, is_settled, unless_placeholder
@@ -49,7 +50,10 @@ def instants(
     columns: Mapping[str, TimeColumn], notes: Notes, zone: str | None, order: str | None
 ) -> dict[str, pl.Series]:
     """Each column as UTC. With each `*started_at` comes `*by_day`: it is a date without a time."""
-    found = {name: readings(c.cells, zone, c.form) for name, c in columns.items()}
+    read = side_by_side(
+        lambda c: readings(c.cells, zone, c.form), columns.values(), rows=notes.rows.height
+    )
+    found = dict(zip(columns, read, strict=True))
     walls = {name: each[order or "dmy"] for name, each in found.items()}
     if order is None and not all(map(is_settled, found.values())):
         walls = _in_files_order(columns, found, notes)

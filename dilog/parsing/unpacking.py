@@ -53,18 +53,16 @@ def members(name: str, file: IO[bytes], depth: int = 0) -> Iterator[Member]:
 
 def whole(chunks: Iterator[bytes]) -> tuple[bytes, DamagedError | None]:
     """A document's content, as far as it can be read; and what stopped that."""
-    parts: list[bytes] = []
-    size = unbroken = 0
+    content, unbroken = io.BytesIO(), 0
     try:
         for chunk in chunks:
-            parts.append(chunk)
-            size += len(chunk)
+            content.write(chunk)
             unbroken = 0 if b"\n" in chunk else unbroken + len(chunk)
-            if unbroken > MAX_LINE or size > MAX_DOCUMENT:
+            if unbroken > MAX_LINE or content.tell() > MAX_DOCUMENT:
                 raise TooLargeError(_LONG_LINE if unbroken else _LONG_DOCUMENT)
     except DamagedError as error:
-        return b"".join(parts), error.with_traceback(None)
-    return b"".join(parts), None
+        return content.getvalue(), error.with_traceback(None)
+    return content.getvalue(), None
 
 
 def utf8(data: bytes) -> bytes | None:

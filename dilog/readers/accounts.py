@@ -57,17 +57,13 @@ class Accounts:
         unread = [(f, name, n) for name, files in self._unread.items() for f, n in files.items()]
         counts = [pl.LazyFrame(unread, schema, orient="row")]
         if self._read:
-            digest = pl.col("digest")
-            is_again = ~(digest ^ pl.col("file").hash()).is_first_distinct() & digest.is_not_null()
-            outcome = pl.when(_is_used & is_again).then(pl.lit("repeated", _OUTCOME))
-            read = pl.concat(self._read).lazy().with_columns(outcome=outcome.otherwise("outcome"))
-            counts.append(read.group_by("file", "outcome").agg(count=pl.len().cast(pl.Int64)))
+            counts += _with_repeats(pl.concat(self._read).lazy())
         count = pl.col("count")
         accounts = (
             pl.concat(counts)
             .group_by("file")
             .agg(records=count.sum(), **{n: count.filter(outcome=n).sum() for n in OUTCOMES})
-            .join(_runs_and_steps(observations), on="file", how="left")
+            .join(_runs_and_steps(observations).lazy(), on="file", how="left")
         )
         numbered: Schema = {"file": pl.UInt32()}
         told = [(file, *reading) for file, reading in self._readings.items()]
@@ -80,9 +76,23 @@ class Accounts:
         return accounts.sort("file").collect(engine="in-memory")
 
 
-def _runs_and_steps(observations: pl.DataFrame) -> pl.LazyFrame:
+def _with_repeats(records: pl.LazyFrame) -> list[pl.LazyFrame]:
+    """How many records have each outcome. A used one that equals another is "repeated"."""
+    digest = pl.col("digest")
+    again = digest.count().cast(pl.Int64) + digest.has_nulls() - digest.n_unique()
+    groups = records.group_by("file", "outcome").agg(count=pl.len().cast(pl.Int64), again=again)
+    groups = groups.with_columns(pl.col("again") * _is_used).cache()
+    return [
+        groups.select("file", "outcome", pl.col("count") - pl.col("again")),
+        groups.select("file", outcome=pl.lit("repeated", _OUTCOME), count="again"),
+    ]
+
+
+def _runs_and_steps(observations: pl.DataFrame) -> pl.DataFrame:
     """How many each file would give by itself."""
-    apart = observations.with_columns(scope=pl.format("{} {}", "file", "scope"))
+    apart = observations
+    if apart["file"].min() != apart["file"].max():
+        apart = apart.with_columns(scope=pl.format("{} {}", "file", "scope"))
     needed = dict.fromkeys(("system", "scope", "run_id", "parent_run_id", "called_by"), pl.String())
     told = complete(
         identified(apart).lazy(), needed | {"file": pl.UInt32(), "mention": pl.Boolean()}
@@ -105,4 +115,5 @@ def _runs_and_steps(observations: pl.DataFrame) -> pl.LazyFrame:
         .filter("is_real")
         .group_by("file")
         .agg(runs=(~pl.col("is_step")).sum(), steps=pl.col("is_step").sum())
+        .collect()
     )

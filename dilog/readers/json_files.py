@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from dilog.model.schema import TEXT_MAP
-from dilog.parsing.json_columns import decoded
+from dilog.parsing.json_columns import decoded, with_records
 from dilog.parsing.json_records import Found
 from dilog.parsing.json_values import parsed
 from dilog.parsing.limits import MAX_BAD
@@ -31,6 +31,12 @@ class Layout(NamedTuple):
 
     format: Format
     envelope: str | None = None
+
+    @property
+    def shape(self) -> pl.DataType:
+        """Of a line. A record is a struct of the format's fields, or a map of a table's cells."""
+        record = TEXT_MAP if self.format.columns else pl.Struct(self.format.fields)
+        return pl.Struct({self.envelope: pl.List(record)}) if self.envelope else record
 
 
 class JsonFiles:
@@ -117,22 +123,26 @@ class JsonFiles:
         self._undecoded_bytes = 0
         while self._pieces:
             layout, some = self._pieces.popitem()
-            strays = self._decode_lines(layout, numbered_lines(some))
+            lines = numbered_lines(
+                some, partial(with_records, shape=layout.shape, styles=layout.format.styles)
+            )
+            strays = self._keep_fitting(layout, lines)
             for stray in strays.filter(_text.str.contains(r"[^ \t\r]")).iter_rows():
                 self._add_stray(*stray, is_page=bool(layout.envelope))
         while self._found:
             known, rows = self._found.popitem()
             found = pl.DataFrame(rows, PLACE | {"text": pl.Binary()}, orient="row")
-            self._keep(known, _with_records(found.cast({"text": pl.String}), Layout(known)))
+            texts = found["text"].cast(pl.String)
+            records = decoded(texts, Layout(known).shape, known.styles)
+            self._keep(known, found.with_columns(digest=texts.hash(), record=records))
 
-    def _decode_lines(self, layout: Layout, lines: pl.DataFrame) -> pl.DataFrame:
+    def _keep_fitting(self, layout: Layout, lines: pl.DataFrame) -> pl.DataFrame:
         """Keep the lines that fit the layout, and give back the others.
 
         Of the records that have the same fields filled, the format is asked about one.
         """
         lines = lines.with_row_index("at")
-        has_object = lines["text"].str.contains("{", literal=True)
-        records = _with_records(lines.filter(has_object), layout)
+        records = _on_pages(lines, layout.envelope) if layout.envelope else lines
         shapes = _shapes(records["record"])
         is_sample = shapes.is_first_distinct() & (shapes != 0)
         samples = zip(
@@ -144,9 +154,10 @@ class JsonFiles:
         misfits = records["at"].filter(
             ~shapes.is_in(pl.Series(fitting, dtype=shapes.dtype).implode())
         )
-        is_stray = (~has_object).scatter(misfits, True)
-        self._keep(layout.format, records.filter(~is_stray.gather(records["at"])))
-        return lines.filter(is_stray).drop("at")
+        if len(misfits := misfits.unique().sort()):
+            records = records.filter(~records["at"].is_in(misfits.implode()))
+        self._keep(layout.format, records)
+        return lines["file", "line", "text"][misfits]
 
     def _fits(self, line: str, layout: Layout) -> bool:
         value = parsed(line)
@@ -184,18 +195,10 @@ class JsonFiles:
             )
 
 
-def _with_records(lines: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """A row for each `record`: a struct of the format's fields, or a map of a table's cells.
-
-    Its `digest` tells it from the file's other records.
-    """
-    known, key = layout
-    shape = TEXT_MAP if known.columns else pl.Struct(known.fields)
-    texts, places = lines["text"], lines.drop("text")
-    if key is None:
-        return places.with_columns(digest=texts.hash(), record=decoded(texts, shape, known.styles))
-    pages = decoded(texts, pl.Struct({key: pl.List(shape)}), known.styles).struct[key]
-    records = places.with_columns(record=pages).explode("record", empty_as_null=True)
+def _on_pages(lines: pl.DataFrame, key: str) -> pl.DataFrame:
+    """A row for each record, with a `digest` that tells it from the file's others."""
+    records = lines.drop("text").with_columns(record=lines["record"].struct[key])
+    records = records.explode("record", empty_as_null=True)
     return records.with_columns(digest=records["record"].hash())
 
 

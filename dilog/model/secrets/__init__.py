@@ -15,6 +15,7 @@ from dilog.model.secrets import names
 from dilog.model.secrets.rules import CLUES, FAMILIES
 from dilog.model.secrets.syntax import MARKS, Rule, for_polars
 from dilog.model.secrets.words import HARMLESS_NAME, MASK, NAME
+from dilog.model.threads import side_by_side
 
 __all__ = ["MASK", "masked", "masked_name", "masked_names", "masked_text", "without_secrets"]
 
@@ -25,6 +26,7 @@ _NAMES = {
     *("file", "url", "options", "version"),
 }
 
+_SAMPLE = 1000
 _UUID = r"^[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$"
 SECRET_NAME, _HARMLESS = for_polars(f"{NAME}$"), for_polars(f"{HARMLESS_NAME}$")
 _NAME_CLUES, _NAME_CANDIDATE = for_polars(names.CLUES), for_polars(names.CANDIDATE)
@@ -41,7 +43,7 @@ _Masking = Callable[[pl.Series], pl.Series]
 
 def without_secrets(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with all its text masked, also inside lists, structs and maps."""
-    return frame.with_columns(_masked_column(column, column.name) for column in frame)
+    return pl.DataFrame(side_by_side(lambda c: _masked_column(c, c.name), frame, rows=frame.height))
 
 
 def masked(text: _Text) -> _Text:
@@ -86,8 +88,14 @@ def _are_secret_names(keys: pl.Series) -> pl.Series:
 
 def _where(text: pl.Series, clue: str, masking: _Masking) -> pl.Series:
     """Mask the text that holds a clue, each distinct value once."""
-    changes = text.filter(text.ne_missing(text.shift()))  # most columns repeat the row above
-    suspects = changes.filter(changes.str.contains(clue)).unique()
+    some = pl.first()
+    if len(text) > _SAMPLE:
+        some = some.filter(some.ne_missing(some.shift()))  # most columns repeat the row above
+        if text.head(_SAMPLE).n_unique() < _SAMPLE / 2:
+            some = some.unique()
+    searched = text.to_frame().select(some).to_series()
+    suspects = searched.to_frame().filter(pl.first().str.contains(clue)).to_series()
+    suspects = suspects.unique() if len(suspects) > 1 else suspects
     if suspects.is_empty() or (cleaned := masking(suspects)).equals(suspects):
         return text
     return text.replace(suspects, cleaned)

@@ -1,12 +1,12 @@
 """From a table's cells to typed rows, with a problem for whatever does not fit."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
 from dilog.model import costs
 from dilog.model.schema import TEXT_MAP
+from dilog.model.threads import side_by_side
 from dilog.parsing.durations import durations
 from dilog.parsing.ids import code, id_text, identifiers, is_rounded
 from dilog.parsing.json_columns import decoded
@@ -37,8 +37,7 @@ def named(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
             return found.cast(pl.String).fill_null(place.choice.value)
         return found
 
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        rows = cells.select("file", "line").hstack(list(pool.map(column, header.places)))
+    rows = cells["file", "line"].hstack(side_by_side(column, header.places, rows=cells.height))
     own = [
         name
         for name, place in header.places.items()

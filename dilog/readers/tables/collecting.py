@@ -8,12 +8,12 @@ from functools import partial
 
 import polars as pl
 
-from dilog.parsing.csv_cells import cells_of, without_escapes
+from dilog.parsing.csv_cells import Body, cells_of, without_escapes
 from dilog.parsing.csv_start import MAX_PREAMBLE, first_rows, with_newlines
 from dilog.parsing.grid import Grid
 from dilog.parsing.json_records import Found
 from dilog.parsing.limits import MAX_COLUMNS, MAX_RECORD, TOO_LONG, TOO_WIDE
-from dilog.parsing.lines import PLACE, Fault, Piece
+from dilog.parsing.lines import PLACE, Fault
 from dilog.readers.format import Format
 from dilog.readers.recognition import Recogniser
 from dilog.readers.results import Results
@@ -43,7 +43,7 @@ class Tables:
     def __init__(self, recogniser: Recogniser, chooser: Chooser, results: Results) -> None:
         self._recogniser, self._chooser, self._results = recogniser, chooser, results
         self._starts: dict[bytes, _Start] = {}
-        self._bodies: dict[tuple[Header, str], list[Piece]] = defaultdict(list)
+        self._bodies: dict[tuple[Header, str], list[Body]] = defaultdict(list)
         self._cells: dict[tuple[Header, str], list[pl.DataFrame]] = defaultdict(list)
         self._objects: dict[Format, list[pl.DataFrame]] = defaultdict(list)
 
@@ -91,7 +91,7 @@ class Tables:
                 else memoryview(text)[offset:]
             )
             self._bodies[header, separator].append(
-                Piece(file, text.count(b"\n", 0, offset) + 1, rows)
+                Body(file, text.count(b"\n", 0, offset) + 1, rows)
             )
 
     def add_grids(self, file: int, grids: Sequence[Grid]) -> bool:

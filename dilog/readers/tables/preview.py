@@ -9,14 +9,13 @@ import polars as pl
 from dilog.model.errors import DilogError
 from dilog.model.schema import TEXT_MAP
 from dilog.parsing.containers import grids
-from dilog.parsing.csv_cells import cells_of
+from dilog.parsing.csv_cells import Body, cells_of
 from dilog.parsing.csv_start import MAX_PREAMBLE, first_rows, with_newlines
 from dilog.parsing.grid import Grid
 from dilog.parsing.json_columns import decoded
 from dilog.parsing.json_records import find_records, inner_objects
 from dilog.parsing.json_values import dumped, parsed, values
 from dilog.parsing.limits import DamagedError
-from dilog.parsing.lines import Piece
 from dilog.parsing.unpacking import members, utf8, whole
 from dilog.readers.tables.evidence import SAMPLE_ROWS
 from dilog.readers.tables.text import cleaned
@@ -64,7 +63,7 @@ def _of_text(text: bytes) -> pl.DataFrame | None:
     if header is None:
         return None
     rows, width = b"".join(io.BytesIO(text[header.end :]).readlines(1 << 20)), len(header.cells)
-    cells, faults = cells_of([Piece(0, 1, rows)], header.separator, width, range(width))
+    cells, faults = cells_of([Body(0, 1, rows)], header.separator, width, range(width))
     is_prose = not rows or len(faults) > cells.height / 2
     return None if is_prose else _titled(cells.drop("file", "line").head(_ROWS), header.cells)
 

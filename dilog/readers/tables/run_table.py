@@ -280,7 +280,9 @@ def _as_found(rows: pl.LazyFrame, columns: Set[str], context: Context) -> pl.Laz
         rows = with_file_jobs(rows, context.files)
     if "by_day" in columns:  # without a clock or a number, two runs of a day may look alike
         has_no_id = ~pl.col(given).str.contains(r"\d") if given else pl.lit(True)
-        turn = pl.int_range(pl.len()).over("file", "digest") * (pl.col("by_day") & has_no_id)
+        is_alike = pl.col("by_day") & has_no_id
+        alike = pl.when(is_alike).then(pl.col("digest") ^ pl.col("file").hash())
+        turn = pl.int_range(pl.len()).over(alike) * is_alike
         rows, others = rows.with_columns(turn_of_day=turn), [*others, "turn_of_day"]
     map_index = pl.when(pl.col("map_index") != "-1").then("map_index")
     within = pl.concat_str(

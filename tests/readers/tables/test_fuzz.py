@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 
 import dilog
+from dilog.model import threads
 from dilog.parsing import csv_cells
-from dilog.parsing.csv_cells import cells_of
-from dilog.parsing.lines import Piece
+from dilog.parsing.csv_cells import Body, cells_of
 from dilog.readers.tables.preview import first_table
 from tests.readers.reading import OWN_SAMPLES, TABLE_FORMATS
 from tests.readers.tables.saving import as_csv, as_parquet, as_workbook, column, edited, sample_rows
@@ -87,7 +87,7 @@ def mutated(content, dice):
 
 
 def cut(text, separator, width):
-    frame, faults = cells_of([Piece(0, 1, text.encode())], separator, width, range(width))
+    frame, faults = cells_of([Body(0, 1, text.encode())], separator, width, range(width))
     return frame.drop("file").fill_null("").rows(), faults
 
 
@@ -126,11 +126,25 @@ def test_what_polars_reads_is_what_the_csv_module_makes_of_any_text(monkeypatch,
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_a_large_file_is_read_in_blocks_as_it_is_whole(monkeypatch, seed):
+    dice = random.Random(seed)
+    for _ in range(40):
+        rows = [dice.choices(["a", "", "b,c", 'd"', "e\nf", "g\r\nh"], k=3) for _ in range(12)]
+        text = as_csv(rows).encode()
+        text = (mutated(text, dice) if dice.random() < 0.5 else text).decode(errors="ignore")
+        whole = cut(text, ",", 3)
+        with monkeypatch.context() as patch:
+            patch.setattr(csv_cells, "_BLOCK", dice.randint(5, 60))
+            patch.setattr(threads, "_WORTH_THREADS", 0)
+            assert cut(text, ",", 3) == whole, text
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_small_files_are_read_together_as_each_is_alone(seed):
     dice = random.Random(seed)
     whole = ["a,b\n", "a,b", '"c\nd",e\r\nf,g\n', ",\n"]
     for texts in (['a,"b\n', 'c"\n'], *(dice.choices(whole * 3 + MARKS, k=3) for _ in range(40))):
-        bodies = [Piece(n, 2, text.encode()) for n, text in enumerate(texts)]
+        bodies = [Body(n, 2, text.encode()) for n, text in enumerate(texts)]
         together, faults = cells_of(bodies, ",", 2, [0, 1])
         frames, each = zip(*(cells_of([body], ",", 2, [0, 1]) for body in bodies), strict=True)
         assert together.sort("file", maintain_order=True).rows() == pl.concat(frames).rows()
