@@ -73,19 +73,19 @@ def outline(observations: pl.DataFrame) -> pl.LazyFrame:
 def contested(everything: pl.LazyFrame) -> pl.DataFrame:
     """The records of ids that may name several runs, or several versions of one."""
     records = everything.filter("is_record")
-    twice = records.group_by("key").len().filter(pl.col("len") > 1).collect()["key"]
-    if twice.is_empty():
+    told = records.select("key").collect().to_series()
+    if told.n_unique() == len(told):
         return records.clear().collect()
     start = pl.col("start")
     differ = (pl.col(name).min() != pl.col(name).max() for name in NAMES)
     keys = (
-        records.filter(pl.col("key").is_in(twice.implode()))
-        .select(
+        records.select(
             *("key", "start", "end", "is_over"),
             *(pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash()) for name in NAMES),
             is_event=is_event,
             is_failed=is_failed,
         )
+        .filter(pl.col("key").is_duplicated())
         .group_by("key")
         .agg(
             is_contested=pl.any_horizontal(

@@ -9,7 +9,7 @@ import polars as pl
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-_WORTH_THREADS = 250_000
+WORTH_THREADS = 250_000
 """Rows. A new thread has to compile its regular expressions again."""
 
 
@@ -17,7 +17,7 @@ def side_by_side(
     work: Callable[[_Item], _Result], items: Iterable[_Item], *, rows: int
 ) -> list[_Result]:
     """The result for each item, in order. The work goes over this many `rows`."""
-    if rows < _WORTH_THREADS:
+    if rows < WORTH_THREADS:
         return [*map(work, items)]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return [*pool.map(work, items)]

@@ -18,7 +18,7 @@ from dilog.model.schema import (
     complete,
     stacked,
 )
-from dilog.model.secrets import masked_names, without_secrets
+from dilog.model.secrets import all_without_secrets, masked_names, without_secrets
 from dilog.model.status import is_finished
 from dilog.parsing.lines import PLACE, Fault
 from dilog.parsing.times import ends_early, unless_placeholder
@@ -109,14 +109,17 @@ class Results:
                 return rows
             return rows.with_columns(records["file"].gather(rows["row"])).drop("row")
 
-        for some in filter(len, observations):
-            self._frames["observations"].append(_cleaned(_ranked(placed(some), known)))
-            # The rows of a table were checked, by their lines.
-            if not known.columns and {"started_at", "ended_at"} <= set(some.columns):
-                self.report_all([_early_ends(self._frames["observations"][-1])])
+        kept = [
+            ("observations", _ranked(placed(some), known)) for some in filter(len, observations)
+        ]
         if self._keep_lines and lines.height:
             whole = complete(_keyed(placed(lines), known).lazy(), LINES | _NUMBERED)
-            self._frames["lines"].append(_cleaned(whole.collect()))
+            kept.append(("lines", whole.collect(engine="in-memory")))
+        for (table, _), some in zip(kept, all_without_secrets([f for _, f in kept]), strict=True):
+            self._frames[table].append(some.with_columns(unless_placeholder(pl.col(TIME))))
+            # The rows of a table were checked, by their lines.
+            if not known.columns and {"started_at", "ended_at"} <= set(some.columns):
+                self.report_all([_early_ends(self._frames[table][-1])])
         tally = placed(kinds).group_by("file", "kind").agg(records=pl.len().cast(pl.Int64))
         self._frames["files"].append(tally.with_columns(format=pl.lit(known.name)))
         self.report_all(problems)
@@ -172,10 +175,6 @@ def _with_occurrences(lines: pl.DataFrame) -> pl.DataFrame:
     return lines.with_columns(pl.col("occurrence") + pl.int_range(pl.len()).over(list(LINES)))
 
 
-def _cleaned(rows: pl.DataFrame) -> pl.DataFrame:
-    return without_secrets(rows).with_columns(unless_placeholder(pl.col(TIME)))
-
-
 def _early_ends(observations: pl.DataFrame) -> pl.DataFrame:
     start, end = pl.col("started_at"), pl.col("ended_at")
     rows = _with_defaults(observations, started_at=pl.lit(None, TIME), ended_at=pl.lit(None, TIME))
@@ -185,7 +184,7 @@ def _early_ends(observations: pl.DataFrame) -> pl.DataFrame:
     return (
         early.select("file", reason=reason, severity=pl.lit("warning"))
         .unique(maintain_order=True)
-        .collect()
+        .collect(engine="in-memory")
     )
 
 

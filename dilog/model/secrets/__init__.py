@@ -4,6 +4,7 @@ Masking twice gives what masking once does.
 """
 
 import html
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import TypeVar
@@ -15,9 +16,17 @@ from dilog.model.secrets import names
 from dilog.model.secrets.rules import CLUES, FAMILIES
 from dilog.model.secrets.syntax import MARKS, Rule, for_polars
 from dilog.model.secrets.words import HARMLESS_NAME, MASK, NAME
-from dilog.model.threads import side_by_side
+from dilog.model.threads import WORTH_THREADS, side_by_side
 
-__all__ = ["MASK", "masked", "masked_name", "masked_names", "masked_text", "without_secrets"]
+__all__ = [
+    "MASK",
+    "all_without_secrets",
+    "masked",
+    "masked_name",
+    "masked_names",
+    "masked_text",
+    "without_secrets",
+]
 
 # Columns that tell one run, job or file from another. All others are free text.
 _NAMES = {
@@ -39,11 +48,49 @@ _ENTITIES = {
 
 _Text = TypeVar("_Text", pl.Series, pl.Expr)
 _Masking = Callable[[pl.Series], pl.Series]
+_Apply = Callable[[pl.Series, _Masking], pl.Series]
 
 
 def without_secrets(frame: pl.DataFrame) -> pl.DataFrame:
     """The frame with all its text masked, also inside lists, structs and maps."""
-    return pl.DataFrame(side_by_side(lambda c: _masked_column(c, c.name), frame, rows=frame.height))
+    return all_without_secrets([frame])[0]
+
+
+def all_without_secrets(frames: Sequence[pl.DataFrame]) -> list[pl.DataFrame]:
+    """The same, of several. Each search has to warm up, so all their text is searched together."""
+    texts: dict[_Masking, list[pl.Series]] = defaultdict(list)
+
+    def note(text: pl.Series, masking: _Masking) -> pl.Series:
+        texts[masking].append(_without_most_repeats(text))
+        return text
+
+    def replace(text: pl.Series, masking: _Masking) -> pl.Series:
+        return text.replace(*changes[masking]) if masking in changes else text
+
+    frames = [_masked_columns(frame, note) for frame in frames]
+    found = {masking: _changes(pl.concat(some), masking) for masking, some in texts.items()}
+    changes = {masking: pairs.get_columns() for masking, pairs in found.items() if pairs.height}
+    return [_masked_columns(frame, replace) for frame in frames] if changes else frames
+
+
+def _without_most_repeats(text: pl.Series) -> pl.Series:
+    if len(text) <= _SAMPLE:
+        return text
+    if text.has_nulls():
+        text = text.drop_nulls()
+    text = text.filter(text.ne_missing(text.shift()))  # most columns repeat the row above
+    return text.unique() if text.head(_SAMPLE).n_unique() < _SAMPLE / 2 else text
+
+
+def _changes(text: pl.Series, masking: _Masking) -> pl.DataFrame:
+    """Each text that masking changes, and what it becomes."""
+
+    def of_part(part: pl.DataFrame) -> pl.DataFrame:
+        pairs = part.with_columns(after=masking(part["before"]))
+        return pairs.filter(pl.col("before") != pl.col("after"))
+
+    parts = text.to_frame("before").iter_slices(WORTH_THREADS)
+    return pl.concat(side_by_side(of_part, parts, rows=len(text))).unique()
 
 
 def masked(text: _Text) -> _Text:
@@ -88,14 +135,7 @@ def _are_secret_names(keys: pl.Series) -> pl.Series:
 
 def _where(text: pl.Series, clue: str, masking: _Masking) -> pl.Series:
     """Mask the text that holds a clue, each distinct value once."""
-    some = pl.first()
-    if len(text) > _SAMPLE:
-        some = some.filter(some.ne_missing(some.shift()))  # most columns repeat the row above
-        if text.head(_SAMPLE).n_unique() < _SAMPLE / 2:
-            some = some.unique()
-    searched = text.to_frame().select(some).to_series()
-    suspects = searched.to_frame().filter(pl.first().str.contains(clue)).to_series()
-    suspects = suspects.unique() if len(suspects) > 1 else suspects
+    suspects = text.filter(text.str.contains(clue)).unique()
     if suspects.is_empty() or (cleaned := masking(suspects)).equals(suspects):
         return text
     return text.replace(suspects, cleaned)
@@ -130,7 +170,12 @@ def _replaced(text: pl.Series, rules: Sequence[Rule]) -> pl.Series:
     return text.to_frame().select(replaced.str.replace_all(f"[{MARKS}]", "")).to_series()
 
 
-def _masked_column(column: pl.Series, name: str) -> pl.Series:
+def _masked_columns(frame: pl.DataFrame, apply: _Apply) -> pl.DataFrame:
+    each = side_by_side(lambda c: _masked_column(c, c.name, apply), frame, rows=frame.height)
+    return pl.DataFrame(each)
+
+
+def _masked_column(column: pl.Series, name: str, apply: _Apply) -> pl.Series:
     dtype = column.dtype
     if column.null_count() == len(column):
         return column
@@ -138,34 +183,34 @@ def _masked_column(column: pl.Series, name: str) -> pl.Series:
         if is_secret_name(name):
             return column.clone().scatter(column.is_not_null().arg_true(), MASK)
         is_name = name in _NAMES or (name.endswith(("_id", "_ids")) and name != "record_id")
-        return masked_names(column) if is_name else masked(column)
+        return apply(column, masked_names if is_name else masked)
     if dtype == pl.Categorical:
-        return _masked_column(column.cast(pl.String), name).cast(dtype)
+        return _masked_column(column.cast(pl.String), name, apply).cast(dtype)
     if isinstance(dtype, pl.Struct):
-        fields = without_secrets(column.struct.unnest()).to_struct(column.name)
+        fields = _masked_columns(column.struct.unnest(), apply).to_struct(column.name)
         return fields.zip_with(column.is_not_null(), column)
     if isinstance(dtype, pl.Map):
         entries = column.map.entries()
-        cleaned = _masked_elements(entries, _masked_entries)
+        cleaned = _masked_elements(entries, partial(_masked_entries, apply=apply))
         return column if cleaned is entries else cleaned.cast(dtype)
     if isinstance(dtype, pl.List):
-        return _masked_elements(column, lambda elements: _masked_column(elements, name))
+        return _masked_elements(column, partial(_masked_column, name=name, apply=apply))
     if isinstance(dtype, pl.Array):
-        return _masked_column(column.arr.to_list(), name).cast(dtype)
+        return _masked_column(column.arr.to_list(), name, apply).cast(dtype)
     return column
 
 
 def _masked_elements(lists: pl.Series, masking: _Masking) -> pl.Series:
     elements = lists.explode(keep_nulls=False, empty_as_null=False)
-    if masking(elements).equals(elements):
+    if (cleaned := masking(elements)) is elements or cleaned.equals(elements):
         return lists
     return lists.list.eval(pl.element().map_batches(masking, elements.dtype, is_elementwise=True))
 
 
-def _masked_entries(entries: pl.Series) -> pl.Series:
+def _masked_entries(entries: pl.Series, apply: _Apply) -> pl.Series:
     """A map's keys are names, and a value under a secret's name is masked whole."""
-    keys, values = entries.struct.unnest()
-    values = _masked_column(values, "value")
+    keys, values = given = entries.struct.unnest().get_columns()
+    values = _masked_column(values, "value", apply)
     if keys.dtype == pl.String:
         distinct = keys.unique()
         secret_names = distinct.filter(_are_secret_names(distinct))
@@ -174,6 +219,8 @@ def _masked_entries(entries: pl.Series) -> pl.Series:
             # OCI's id of an application, which a rerun needs.
             is_secret &= ~((keys == "application_key") & values.str.contains(_UUID))
             values = values.clone().scatter(is_secret.arg_true(), MASK)
-        if not masked_names(distinct).equals(distinct):
-            keys = masked_names(keys)
+        if not apply(distinct, masked_names).equals(distinct):
+            keys = apply(keys, masked_names)
+    if keys is given[0] and values is given[1]:
+        return entries
     return pl.DataFrame([keys, values]).to_struct(entries.name)

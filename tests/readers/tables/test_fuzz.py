@@ -135,7 +135,7 @@ def test_a_large_file_is_read_in_blocks_as_it_is_whole(monkeypatch, seed):
         whole = cut(text, ",", 3)
         with monkeypatch.context() as patch:
             patch.setattr(csv_cells, "_BLOCK", dice.randint(5, 60))
-            patch.setattr(threads, "_WORTH_THREADS", 0)
+            patch.setattr(threads, "WORTH_THREADS", 0)
             assert cut(text, ",", 3) == whole, text
 
 
