@@ -226,7 +226,7 @@ class _Load:
             arrivals.append(Arrival(entry, previous, extends, given_up[origin]))
         self._has_given_up |= any(a.given_up and a.previous for a in arrivals)
         self._warn_of_earlier_versions(arrivals)
-        outcomes = self._entries.add(arrivals, reading.observations, result.packed_lines)
+        outcomes = self._entries.add(arrivals, result.packed)
         self._report.files.update(outcomes)
         self._problems.append(found.drop("origin"))
         for arrival, outcome in zip(arrivals, outcomes, strict=True):

@@ -67,8 +67,8 @@ class Result:
     task: Task
     reading: Reading
     fetches: list[Fetch]
-    packed_lines: Sequence[Packed] = ()
-    """For a store: the log lines as its parts, in place of the reading's."""
+    packed: Mapping[str, Sequence[Packed]] = field(default_factory=dict)
+    """For a store: the observations and log lines as its parts, in place of the reading's."""
 
 
 def tasks(
@@ -78,7 +78,6 @@ def tasks(
 
     The last batches shrink, so that the workers finish together.
     """
-    most_bytes = _BATCH_BYTES // 2 if keep_lines else _BATCH_BYTES  # lines take most of the memory
     alike: dict[Options, list[File]] = defaultdict(list)
     for file, options in files:
         alike[options].append(file)
@@ -87,7 +86,7 @@ def tasks(
         start, size, left = 0, 0, sum(sizes)
         for stop, file_size in enumerate(sizes, 1):
             size += file_size
-            is_full = size >= min(most_bytes, max(left / _WORKERS, _SMALL_BATCH_BYTES))
+            is_full = size >= min(_BATCH_BYTES, max(left / _WORKERS, _SMALL_BATCH_BYTES))
             if is_full or stop - start >= _BATCH_FILES or stop == len(some):
                 yield Task(some[start:stop], options, saved or {}, keep_lines)
                 start, size, left = stop, 0, left - size
@@ -168,8 +167,11 @@ def read(task: Task) -> Result:
     )
     if task.known_lengths is None:
         return Result(task, reading, fetches)
-    lines = list(packed("lines", _in_chunks(reading.lines, task)))
-    return Result(task, replace(reading, lines=reading.lines.clear()), fetches, lines)
+    tables = {"observations": reading.observations, "lines": _in_chunks(reading.lines, task)}
+    rest = replace(reading, **{name: rows.clear() for name, rows in tables.items()})
+    return Result(
+        task, rest, fetches, {name: [*packed(name, rows)] for name, rows in tables.items()}
+    )
 
 
 def _in_chunks(rows: pl.DataFrame, task: Task) -> pl.DataFrame:

@@ -219,13 +219,19 @@ class Store:
 
     def status(self) -> StoreStatus:
         """What is here."""
-        store = self.snapshot()
+        waiting, store = Waiting.of(self.path), self.snapshot()
         manifest, is_top = store.manifest, pl.col("depth") == 0
-        tables = self.history().tables
+        rows, line_count = (
+            store.runs(),
+            pl.LazyFrame([sum(p.rows for p in manifest.parts["lines"])]),
+        )
+        if any(waiting):  # a History would import the analyses, which a load does not need
+            tables = self.history().tables
+            rows, line_count = tables.runs, tables.lines.select(pl.len())
         lines, runs, files = pl.collect_all(
             [
-                tables.lines.select(pl.len()),
-                tables.runs.select(
+                line_count,
+                rows.select(
                     runs=is_top.sum(),
                     steps=(~is_top).sum(),
                     first_run_at=happened_at.min(),

@@ -1,6 +1,6 @@
 """Enters files that were read: decides what each is to the store, and writes the rows it lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from operator import itemgetter
@@ -9,13 +9,16 @@ from typing import Any
 import orjson
 import polars as pl
 
-from dilog.model.schema import complete, stacked
+from dilog.model.schema import complete
 from dilog.store import ledger, parts
 from dilog.store.ledger import LEDGER
 from dilog.store.writer import Writer
 
 Entry = dict[str, Any]
 """A row of the ledger."""
+
+PackedTables = Mapping[str, Sequence[parts.Packed]]
+"""The "observations" and the "lines" of some files."""
 
 _SAME_READING = ("sha256", "options", "readers")
 _reading = itemgetter(*_SAME_READING)
@@ -48,9 +51,7 @@ class Entries:
         self._last_read: dict[str, Entry] = {}
         self._may_replace = False
 
-    def add(
-        self, arrivals: Sequence[Arrival], observations: pl.DataFrame, lines: Sequence[parts.Packed]
-    ) -> list[str]:
+    def add(self, arrivals: Sequence[Arrival], packed: PackedTables) -> list[str]:
         """Enter files. Each is "new", "changed", a "copy", "unchanged" or "failed".
 
         The rows have the number of their file's entry as their `chunk`.
@@ -69,7 +70,7 @@ class Entries:
         self._may_replace |= known.height > 0
         unseen: list[tuple[Arrival, Entry]] = []
         outcomes = [self._enter(arrival, struck, unseen) for arrival in arrivals]
-        self._write(unseen, observations, lines)
+        self._write(unseen, packed)
         return outcomes
 
     def _enter(
@@ -135,22 +136,16 @@ class Entries:
     def _write(
         self,
         unseen: Sequence[tuple[Arrival, Entry]],
-        observations: pl.DataFrame,
-        lines: Sequence[parts.Packed],
+        packed: PackedTables,
     ) -> None:
         chunks = {entry["entry"] for _, entry in unseen}
         purged = self._writer.manifest.purged_before if self._is_refresh else None
-        if not purged and not any(arrival.previous for arrival, _ in unseen):
-            self._writer.append_packed("lines", [some for some in lines if some.chunks <= chunks])
-            lines = [some for some in lines if not some.chunks <= chunks]
-        unpacked = stacked(
-            [pl.read_parquet(some.content) for some in lines], parts.SCHEMAS["lines"]
-        )
-        is_unseen = pl.col("chunk").is_in(chunks)
-        tables = {
-            "observations": observations.filter(is_unseen),
-            "lines": unpacked.filter(is_unseen),
-        }
+        are_new = not purged and not any(arrival.previous for arrival, _ in unseen)
+        tables = {}
+        for name, some in packed.items():
+            self._writer.append_packed(name, [p for p in some if are_new and p.chunks <= chunks])
+            rest = [p.content for p in some if not (are_new and p.chunks <= chunks)]
+            tables[name] = parts.unpacked(name, rest).filter(pl.col("chunk").is_in(chunks))
         if purged:
             before = datetime.fromisoformat(purged)
             is_old = (tables["lines"]["time"] < before).fill_null(False)

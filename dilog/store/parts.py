@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at
+from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at, stacked
 from dilog.model.status import STATUS
 from dilog.store.durable import write_durably
 from dilog.store.ledger import ATTEMPTS, LEDGER
@@ -60,6 +60,17 @@ def scan(folder: Path, table: str, parts: Sequence[Part]) -> pl.LazyFrame:
         hive_partitioning=False,
     )
     return rows.cast({"status": STATUS}) if "status" in schema else rows
+
+
+def holding(parts: Sequence[Part], chunks: set[int]) -> list[Part]:
+    """The parts that may hold rows of these chunks."""
+    return [part for part in parts if any(part.first <= chunk <= part.last for chunk in chunks)]
+
+
+def unpacked(table: str, contents: Sequence[bytes]) -> pl.DataFrame:
+    """The rows of parts that this release has packed, with the columns that any of them has."""
+    rows = stacked([pl.read_parquet(content) for content in contents], SCHEMAS[table])
+    return rows.cast({"status": STATUS}) if "status" in rows else rows
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from dilog.store.snapshot import RUN_TABLE, Snapshot
 
 def refresh_runs(
     store: Snapshot,
-    added: pl.DataFrame | None,
+    added: pl.DataFrame,
     changed_ids: Sequence[pl.Series],
     written: Callable[[str, pl.DataFrame], list[Part]],
 ) -> list[Part]:
     """The run table's parts once `added` observations join the store's and others have left it."""
-    fresh = [] if added is None else [added]
+    fresh = [added] if added.height else []
     ids, related = _families(
         store, pl.concat([*changed_ids, *map(parts.linked_ids, fresh)]).unique()
     )

@@ -27,11 +27,7 @@ class Snapshot:
 
     def holding(self, table: str, chunks: set[int]) -> list[Part]:
         """The parts that may hold rows of these chunks."""
-        return [
-            part
-            for part in self.manifest.parts[table]
-            if any(part.first <= chunk <= part.last for chunk in chunks)
-        ]
+        return parts.holding(self.manifest.parts[table], chunks)
 
     def rows_of(self, table: str, chunks: set[int]) -> pl.LazyFrame:
         """The rows of these chunks."""

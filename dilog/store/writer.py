@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
@@ -32,7 +32,7 @@ class Writer(Snapshot):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder, Manifest.read(folder))
         self._committed = _files(self.manifest)
-        self._added: list[pl.DataFrame] = []
+        self._added: list[Part] = []
         self._changed_ids: list[pl.Series] = []
 
     def new_id(self) -> int:
@@ -44,35 +44,42 @@ class Writer(Snapshot):
         """Parts of these rows, which belong to no table yet."""
         return [self._write(table, ready) for ready in parts.packed(table, rows)]
 
-    def append_packed(self, table: str, some: Sequence[parts.Packed]) -> None:
-        """Add parts that were made elsewhere."""
-        self.manifest.parts[table] += [self._write(table, ready) for ready in some]
+    def append_packed(self, table: str, some: Iterable[parts.Packed]) -> None:
+        """Add parts that were made elsewhere. Observations join their table at the commit."""
+        listed = self._added if table == "observations" else self.manifest.parts[table]
+        listed += [self._write(table, ready) for ready in some]
 
     def _write(self, table: str, ready: parts.Packed) -> Part:
         return parts.write(self.folder, table, ready, self.manifest.revision + 1)
 
     def append(self, table: str, rows: pl.DataFrame) -> None:
-        """Add rows. Observations wait in memory for the commit, which needs them again."""
-        if table == "observations":
-            self._added += [rows] if rows.height else []
-        else:
-            self.manifest.parts[table] += self.written(table, rows)
+        """Add rows."""
+        self.append_packed(table, parts.packed(table, rows))
 
     @property
     def waiting_observations(self) -> int:
         """How many observations the next commit has to fold."""
-        return sum(map(len, self._added))
+        return sum(part.rows for part in self._added)
 
     def rewrite(
         self, table: str, some: Sequence[Part], change: Callable[[pl.DataFrame], pl.DataFrame]
     ) -> None:
         """Replace each of these parts by `change` of its rows, unless that changes nothing."""
+        self._rewrite(table, self.manifest.parts[table], some, change)
+
+    def _rewrite(
+        self,
+        table: str,
+        listed: list[Part],
+        some: Sequence[Part],
+        change: Callable[[pl.DataFrame], pl.DataFrame],
+    ) -> None:
         for part in list(some):
             before = self.scan(table, [part]).collect()
             after = change(before)
             if after.height != before.height or not after.equals(before):
-                at = self.manifest.parts[table].index(part)
-                self.manifest.parts[table][at : at + 1] = self.written(table, after)
+                at = listed.index(part)
+                listed[at : at + 1] = self.written(table, after)
 
     def settle(self, before: pl.LazyFrame) -> None:
         """Put each chunk where the ledger now wants it: in use, on the shelf, or nowhere.
@@ -117,15 +124,16 @@ class Writer(Snapshot):
         if chunks:
             self.rewrite(table, self.holding(table, chunks), without)
             if table == "observations":
-                self._added = [*filter(len, map(without, self._added))]
+                self._rewrite(table, self._added, parts.holding(self._added, chunks), without)
 
     def commit(self, *, grace_s: float = GRACE_S) -> None:
         """Bring the run table up to date, merge small parts, and make all of it visible at once."""
-        added = pl.concat(self._added, how="diagonal") if self._added else None
-        if self.manifest.run_table == RUN_TABLE and (self._changed_ids or added is not None):
+        if self.manifest.run_table == RUN_TABLE and (self._changed_ids or self._added):
+            added = parts.unpacked(
+                "observations", [(self.folder / p.file).read_bytes() for p in self._added]
+            )
             self.manifest.parts["runs"] = refresh_runs(self, added, self._changed_ids, self.written)
-        if added is not None:
-            self.manifest.parts["observations"] += self.written("observations", added)
+        self.manifest.parts["observations"] += self._added
         self._added, self._changed_ids = [], []
         if self.manifest.run_table != RUN_TABLE:
             self.manifest.parts["runs"] = self.written("runs", self.derived_runs())
