@@ -47,6 +47,8 @@ def test_the_store_equals_a_local_load_although_a_worker_is_killed(cluster, tmp_
     address, workers = cluster
     monkeypatch.setattr("dilog.ingest.read._BATCH_FILES", 1)
     monkeypatch.setattr("dilog.ingest.read._threads", None)
+    monkeypatch.setattr("dilog.store.runs.run_table", None)
+    monkeypatch.setattr("dilog.ingest.load.COMMIT_OBSERVATIONS", 100)
     lines = [line for n in range(6) for line in oci_pipeline(f"p{n}", 500 * n)]
     for n in range(12):
         write(tmp_path / "logs" / f"{n}.log.gz", lines[n::12])

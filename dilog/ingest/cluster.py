@@ -1,17 +1,47 @@
-"""Runs the reading of a load on Dask workers, with the very function that threads run here."""
+"""Dask workers read and fold for a load, with the very functions that would run here."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 from dilog.model.errors import DilogError, require
+from dilog.store.workers import Workers
+
+T = TypeVar("T")
 
 _CONNECT_S = 10
 
 
+@dataclass
+class Cluster(Workers):
+    """A Dask client, and how many tasks its workers run at once."""
+
+    client: Any
+    threads: int
+
+    def executor(self) -> Executor:
+        """For reading."""
+        executor: Executor = self.client.get_executor(pure=False)
+        return executor
+
+    def kept(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """A future. The load waits for this work, so it goes ahead of the reading."""
+        # Dask advises against large arguments, but scattered ones would die with their worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return self.client.submit(work, *arguments, pure=False, priority=1)
+
+    def result(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Waits for it."""
+        result: T = self.kept(work, *arguments).result()
+        return result
+
+
 @contextmanager
-def workers_of(address: str) -> Iterator[tuple[Executor, int]]:
-    """An executor on the scheduler at `address`, and how many tasks it runs at once."""
+def cluster_at(address: str) -> Iterator[Cluster]:
+    """The workers of the scheduler at `address`."""
     from importlib.metadata import version
 
     distributed = require("distributed", "cluster")
@@ -28,7 +58,7 @@ def workers_of(address: str) -> Iterator[tuple[Executor, int]]:
             if theirs != ours:
                 raise DilogError(f"The Dask worker {worker} needs dilog {ours} installed.")
         try:
-            yield client.get_executor(pure=False), threads
+            yield Cluster(client, threads)
         except distributed.KilledWorker as error:
             raise DilogError(
                 f"Dask workers keep dying, probably for want of memory: {error}"

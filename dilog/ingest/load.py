@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -9,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from dilog.ingest.cluster import Cluster, cluster_at
 from dilog.ingest.listed import Listed, Request, mappings_in, readers_of, spelled
 from dilog.ingest.plan import Plan, plan
 from dilog.ingest.read import Progress, Result, in_order, read_all
@@ -86,11 +88,16 @@ class LoadReport:
 
 def load(writer: Writer, request: Request, progress: Progress | None) -> LoadReport:
     """Add what is new in the request's sources."""
-    return _Load(writer, request, plan(writer, request)).run(progress)
+    planned = plan(writer, request)
+    with cluster_at(request.cluster) if request.cluster else nullcontext() as cluster:
+        return _Load(writer, request, planned, cluster).run(progress)
 
 
 class _Load:
-    def __init__(self, writer: Writer, request: Request, planned: Plan) -> None:
+    def __init__(
+        self, writer: Writer, request: Request, planned: Plan, cluster: Cluster | None
+    ) -> None:
+        self._cluster = cluster
         self._writer, self._request, self._plan = writer, request, planned
         self._number, self._started = writer.manifest.next_load, datetime.now(UTC)
         self._entries = Entries(writer, is_refresh=request.is_refresh)
@@ -106,7 +113,7 @@ class _Load:
     def run(self, progress: Progress | None) -> LoadReport:
         self._begin()
         committed = time.monotonic()
-        for done, result in enumerate(read_all(self._work, progress, self._request.cluster), 1):
+        for done, result in enumerate(read_all(self._work, progress, self._cluster), 1):
             self._enter(result)
             is_due = self._writer.waiting_observations >= COMMIT_OBSERVATIONS
             if done < len(self._work) and (is_due or time.monotonic() - committed > COMMIT_EVERY_S):
@@ -290,7 +297,8 @@ class _Load:
         self._entries.flush()
         self._writer.append("attempts", without_secrets(pl.DataFrame(self._attempts, ATTEMPTS)))
         self._attempts = []
-        self._writer.commit(grace_s=INTAKE_GRACE_S if self._request.is_intake else GRACE_S)
+        grace_s = INTAKE_GRACE_S if self._request.is_intake else GRACE_S
+        self._writer.commit(grace_s=grace_s, workers=self._cluster)
 
 
 def _is_remapped(readers_before: str, readers: str) -> bool:

@@ -6,14 +6,14 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import IO
 
 import polars as pl
 
-from dilog.ingest.cluster import workers_of
+from dilog.ingest.cluster import Cluster
 from dilog.readers.batch import Batch
 from dilog.readers.format import Options
 from dilog.readers.results import Reading
@@ -100,13 +100,18 @@ def in_order(work: Sequence[Task], number: Callable[[], int]) -> list[Task]:
 
 
 def read_all(
-    work: Sequence[Task], progress: Progress | None = None, cluster: str | None = None
+    work: Sequence[Task], progress: Progress | None = None, cluster: Cluster | None = None
 ) -> Iterator[Result]:
     """Read the tasks in order, a few ahead of the consumer: in threads, or on a Dask cluster."""
     done, in_all = 0, sum(file.size for task in work for file in task.files)
     waiting = deque(work)
     started: deque[Future[Result]] = deque()
-    with workers_of(cluster) if cluster else _threads() as (pool, workers):
+    with (
+        nullcontext((cluster.executor(), cluster.threads)) if cluster else _threads() as (
+            pool,
+            workers,
+        )
+    ):
         while waiting or started:
             while waiting and len(started) <= workers:
                 started.append(pool.submit(read, waiting.popleft()))

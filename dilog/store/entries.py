@@ -145,7 +145,9 @@ class Entries:
         for name, some in packed.items():
             self._writer.append_packed(name, [p for p in some if are_new and p.chunks <= chunks])
             rest = [p.content for p in some if not (are_new and p.chunks <= chunks)]
-            tables[name] = parts.unpacked(name, rest).filter(pl.col("chunk").is_in(chunks))
+            tables[name] = (
+                parts.unpacked(name, rest).filter(pl.col("chunk").is_in(chunks)).collect()
+            )
         if purged:
             before = datetime.fromisoformat(purged)
             is_old = (tables["lines"]["time"] < before).fill_null(False)

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at, stacked
+from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at
 from dilog.model.status import STATUS
 from dilog.store.durable import write_durably
 from dilog.store.ledger import ATTEMPTS, LEDGER
@@ -47,11 +47,21 @@ def most_rows(table: str) -> int:
 
 def scan(folder: Path, table: str, parts: Sequence[Part]) -> pl.LazyFrame:
     """The rows of some parts, in order. A column that a part lacks is null."""
+    return scan_of(table, [folder / part.file for part in parts])
+
+
+def contents(folder: Path, parts: Sequence[Part]) -> list[bytes]:
+    """The files of some parts. A query over these can be sent to another machine."""
+    return [(folder / part.file).read_bytes() for part in parts]
+
+
+def scan_of(table: str, sources: list[Path] | list[bytes]) -> pl.LazyFrame:
+    """As `scan`, of files or their contents."""
     schema = SCHEMAS[table]
-    if not parts:
+    if not sources:
         return pl.LazyFrame(schema=schema)
     rows = pl.scan_parquet(
-        [folder / part.file for part in parts],
+        sources,
         schema={name: pl.String() if dtype == STATUS else dtype for name, dtype in schema.items()},
         missing_columns="insert",
         extra_columns="ignore",
@@ -67,10 +77,12 @@ def holding(parts: Sequence[Part], chunks: set[int]) -> list[Part]:
     return [part for part in parts if any(part.first <= chunk <= part.last for chunk in chunks)]
 
 
-def unpacked(table: str, contents: Sequence[bytes]) -> pl.DataFrame:
+def unpacked(table: str, contents: Sequence[bytes]) -> pl.LazyFrame:
     """The rows of parts that this release has packed, with the columns that any of them has."""
-    rows = stacked([pl.read_parquet(content) for content in contents], SCHEMAS[table])
-    return rows.cast({"status": STATUS}) if "status" in rows else rows
+    if not contents:
+        return pl.LazyFrame(schema=SCHEMAS[table])
+    rows = pl.concat(map(pl.scan_parquet, contents), how="diagonal")
+    return rows.cast({pl.selectors.by_name("status", require_all=False): STATUS})
 
 
 @dataclass(frozen=True)

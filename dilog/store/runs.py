@@ -1,34 +1,40 @@
 """Keeps the derived run table up to date, by deriving again only the families that changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from dilog.model.rollup import RUN_ORDER, run_table
-from dilog.model.schema import LINKS
+from dilog.model.schema import LINKS, OBSERVATIONS, stacked
 from dilog.store import parts
 from dilog.store.manifest import Part
 from dilog.store.snapshot import RUN_TABLE, Snapshot
+from dilog.store.workers import Workers
+
+T = TypeVar("T")
 
 
 def refresh_runs(
     store: Snapshot,
-    added: pl.DataFrame,
+    added: pl.LazyFrame,
     changed_ids: Sequence[pl.Series],
-    written: Callable[[str, pl.DataFrame], list[Part]],
-) -> list[Part]:
-    """The run table's parts once `added` observations join the store's and others have left it."""
-    fresh = [added] if added.height else []
-    ids, related = _families(
-        store, pl.concat([*changed_ids, *map(parts.linked_ids, fresh)]).unique()
-    )
-    runs = run_table(pl.concat([related, *fresh], how="diagonal"), store.editions())
+    workers: Workers,
+    finish: Callable[[pl.DataFrame], Iterable[T]],
+) -> tuple[list[Part], list[T]]:
+    """The run table once `added` observations join the store's and others have left it.
+
+    Gives the parts that stay, and what `finish` makes of the rows for each gap between them.
+    """
+    links = added.select(pl.selectors.by_name(LINKS, require_all=False)).collect()
+    ids, related = _families(store, pl.concat([*changed_ids, parts.linked_ids(links)]).unique())
+    runs = workers.kept(_derived, related, added, store.editions())
 
     # Parts hold consecutive spans of time, so reading them in turn gives the table in order.
     current = store.manifest.parts["runs"]
-    times = parts.run_times(runs)
+    times = workers.result(parts.run_times, runs)
     stale = set(parts.naming(store.folder, current, ids))
     stale |= {
         p
@@ -36,14 +42,28 @@ def refresh_runs(
         if np.searchsorted(times, p.last, "right") > np.searchsorted(times, p.first)
     }
     untouched = [part for part in current if part not in stale]
-    others = store.scan("runs", [part for part in current if part in stale]).collect()
-    if others.height:
-        kept = others.filter(~pl.coalesce("shared_id", "run_id").is_in(ids.implode()))
+    others = parts.scan_of("runs", parts.contents(store.folder, [p for p in current if p in stale]))
+    others = others.filter(~pl.coalesce("shared_id", "run_id").is_in(ids.implode()))
+    return untouched, workers.result(_in_gaps, runs, others, untouched, finish)
+
+
+def _derived(related: pl.DataFrame, added: pl.LazyFrame, editions: pl.DataFrame) -> pl.DataFrame:
+    return run_table(stacked([related, added.collect()], OBSERVATIONS), editions)
+
+
+def _in_gaps(
+    runs: pl.DataFrame,
+    others: pl.LazyFrame,
+    untouched: Sequence[Part],
+    finish: Callable[[pl.DataFrame], Iterable[T]],
+) -> list[T]:
+    if (kept := others.collect()).height:
         runs = pl.concat([kept, runs], rechunk=True).sort(RUN_ORDER)
     times = parts.run_times(runs)
     cuts = [0, *np.searchsorted(times, [part.first for part in untouched]).tolist(), runs.height]
-    new = [part for start, stop in pairwise(cuts) for part in written("runs", runs[start:stop])]
-    return sorted([*untouched, *new], key=lambda part: part.first)
+    return [
+        new for start, stop in pairwise(cuts) if stop > start for new in finish(runs[start:stop])
+    ]
 
 
 def runs_with(
@@ -53,20 +73,11 @@ def runs_with(
     if store.manifest.run_table != RUN_TABLE:
         stored = store.scan("observations").collect()
         return run_table(pl.concat([stored, added], how="diagonal"), store.editions()).lazy()
-    held: dict[Part, pl.LazyFrame] = {}
-
-    def hold(_: str, rows: pl.DataFrame) -> list[Part]:
-        if rows.is_empty():
-            return []
-        first, last = map(int, parts.run_times(rows)[[0, -1]])
-        held[part := Part(str(len(held)), rows.height, 0, "", first, last)] = rows.lazy()
-        return [part]
-
     rows_of = rows_of or (lambda part: store.scan("runs", [part]))
-    listed = refresh_runs(store, added, [], hold)
-    return pl.concat(
-        [store.scan("runs", []), *(held[p] if p in held else rows_of(p) for p in listed)]
-    )
+    untouched, new = refresh_runs(store, added.lazy(), [], Workers(), lambda rows: [rows])
+    by_start = {part.first: rows_of(part) for part in untouched}
+    by_start |= {int(parts.run_times(rows)[0]): rows.lazy() for rows in new}
+    return pl.concat([store.scan("runs", []), *(by_start[start] for start in sorted(by_start))])
 
 
 def _families(store: Snapshot, ids: pl.Series) -> tuple[pl.Series, pl.DataFrame]:

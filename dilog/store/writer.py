@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from dilog.store import ledger, parts
 from dilog.store.manifest import LOCK, MANIFEST, PARTS, TABLES, Manifest, Part
 from dilog.store.runs import refresh_runs
 from dilog.store.snapshot import RUN_TABLE, Snapshot
+from dilog.store.workers import Workers
 
 GRACE_S = 24 * 3600
 """How long a superseded part stays on disk, for readers that still have the old manifest."""
@@ -126,13 +128,10 @@ class Writer(Snapshot):
             if table == "observations":
                 self._rewrite(table, self._added, parts.holding(self._added, chunks), without)
 
-    def commit(self, *, grace_s: float = GRACE_S) -> None:
+    def commit(self, *, grace_s: float = GRACE_S, workers: Workers | None = None) -> None:
         """Bring the run table up to date, merge small parts, and make all of it visible at once."""
         if self.manifest.run_table == RUN_TABLE and (self._changed_ids or self._added):
-            added = parts.unpacked(
-                "observations", [(self.folder / p.file).read_bytes() for p in self._added]
-            )
-            self.manifest.parts["runs"] = refresh_runs(self, added, self._changed_ids, self.written)
+            self._refresh_runs(workers or Workers())
         self.manifest.parts["observations"] += self._added
         self._added, self._changed_ids = [], []
         if self.manifest.run_table != RUN_TABLE:
@@ -150,6 +149,13 @@ class Writer(Snapshot):
         self.manifest.write(self.folder)
         self._sweep(current, self._committed, GRACE_S if grace_s > 0 else -GRACE_S)
         self._committed = current
+
+    def _refresh_runs(self, workers: Workers) -> None:
+        contents = parts.contents(self.folder, self._added)
+        added, pack = parts.unpacked("observations", contents), partial(parts.packed, "runs")
+        listed, new = refresh_runs(self, added, self._changed_ids, workers, pack)
+        listed += [self._write("runs", ready) for ready in new]
+        self.manifest.parts["runs"] = sorted(listed, key=lambda part: part.first)
 
     def _compact(self, table: str) -> None:
         """Merge neighbours of like size, so that each row is rewritten only a few times."""
