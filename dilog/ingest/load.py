@@ -25,7 +25,7 @@ from dilog.store.ledger import ATTEMPTS, UPLOADS
 from dilog.store.writer import GRACE_S, INTAKE_GRACE_S, Writer
 from dilog.wording.words import counted, unfetched
 
-COMMIT_OBSERVATIONS, COMMIT_EVERY_S = 200_000, 20
+COMMIT_OBSERVATIONS, COMMIT_EVERY_S = 120_000, 20
 _NOT_REMEMBERED = "this source cannot be stored as it is spelled, so a refresh will not read it"
 _HOLDS_NO_RUNS = "is empty|without records|other logs"
 _ONCE_READ = ", though it held runs before. Those are kept. If it is a table, it needs its header"

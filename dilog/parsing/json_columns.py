@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
@@ -29,26 +30,33 @@ def with_records(
 ) -> pl.DataFrame:
     """The lines with their `text` as a `record`, as `decoded` gives it, and a `digest` of it.
 
-    Plain objects are decoded as they are scanned, while they are in the processor's cache.
+    Objects without lists are decoded as they are scanned, while they are in the processor's cache.
+    For deeper ones, the pieces of a scan are too small.
     """
-    is_plain = ~(_is_odd(shape, styles) | _text.str.contains(_NEXT_VALUE))
     lines = lines.with_columns(digest=_text.hash())
-    try:
-        rows = (
-            lines.with_columns(is_plain=is_plain)
-            .with_columns(record=pl.when("is_plain").then(_text).str.json_decode(shape))
-            .collect()
-        )
-    except pl.exceptions.PolarsError:
-        rows = lines.with_columns(is_plain=False, record=pl.lit(None, shape)).collect()
+    is_plain = ~(_is_odd(shape, styles) | _text.str.contains(_NEXT_VALUE))
+    record = pl.when("is_plain").then(_text).str.json_decode(shape)
+    rows = None
+    if not any(dtype == pl.List for _, dtype in fields_of(shape)):
+        with suppress(pl.exceptions.PolarsError):
+            rows = lines.with_columns(is_plain=is_plain).with_columns(record=record).collect()
+    if rows is None:
+        rows = lines.collect().rechunk()
+        return rows.with_columns(record=_of_objects(rows["text"], shape, styles))
     rest = rows.drop_in_place("is_plain").not_().arg_true()
-    texts = rows["text"].gather(rest)
-    if not (has_object := texts.str.contains("{", literal=True)).any():
+    records = _of_objects(rows["text"].gather(rest), shape, styles)
+    if not records.count():
         return rows
-    records = decoded(texts.filter(has_object), shape, styles)
     places = pl.int_range(rows.height, dtype=pl.UInt32, eager=True)
-    places.scatter(rest.filter(has_object), places.head(len(records)) + rows.height)
-    return rows.with_columns(pl.concat([rows["record"], records], rechunk=True).gather(places))
+    places.scatter(rest, places.head(len(rest)) + rows.height)
+    every = pl.concat([rows["record"], records], rechunk=True)
+    return rows.with_columns(record=every.gather(places))
+
+
+def _of_objects(texts: pl.Series, shape: pl.DataType, styles: Sequence[Style]) -> pl.Series:
+    if not (has_object := texts.str.contains("{", literal=True)).any():
+        return pl.Series(dtype=shape).clear(len(texts))
+    return decoded(texts.set(~has_object, None), shape, styles)
 
 
 def decoded(texts: pl.Series, shape: pl.DataType, styles: Sequence[Style] = ()) -> pl.Series:
