@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dilog.model.schema import KEY
+from dilog.model.fold import varies
 from dilog.model.status import is_failed
 
 MAX_DEPTH = 64
@@ -28,22 +28,30 @@ def forest(runs: pl.DataFrame) -> pl.DataFrame:
     parents = runs["_parent"].fill_null(runs["_id"]).to_numpy()
     while not kept[ancestors := parents[kept]].all():
         kept[ancestors] = True
-    runs = runs.filter(kept)
+    runs = runs if kept.all() else runs.filter(kept)
     absent = (
         runs.filter(pl.col("parent_run_id").is_not_null() & pl.col("_parent").is_null())
         .group_by("system", "scope", run_id="parent_run_id")
         .agg(pl.col("steps_decide").max(), mention=proven.any())
     )
-    runs = pl.concat([runs.drop("_id", "_parent"), absent], how="diagonal").with_row_index("_id")
-    runs = runs.with_columns(_parent=_row_of(runs, "parent_run_id"))
+    if absent.height or not kept.all():
+        runs = pl.concat([runs.drop("_id", "_parent"), absent], how="diagonal").with_row_index(
+            "_id"
+        )
+        runs = runs.with_columns(_parent=_row_of(runs, "parent_run_id"))
     return _with_depth(_inferred_again(runs))
 
 
 def _row_of(runs: pl.DataFrame, column: str) -> pl.Series:
     """For each run, the row number of the run that `column` names."""
-    rows = runs.select(KEY).with_row_index("_row")
-    wanted = runs.select("system", "scope", run_id=column)
-    return wanted.join(rows, on=KEY, how="left", maintain_order="left")["_row"]
+    found = pl.repeat(None, runs.height, dtype=pl.UInt32, eager=True).alias("_row")
+    if not runs[column].count():
+        return found
+    within = [name for name in ("system", "scope") if varies(runs[name])]
+    wanted = runs[[*within, column]].lazy().with_row_index("at").drop_nulls(column)
+    rows = runs[[*within, "run_id"]].lazy().with_row_index("_row")
+    pairs = wanted.join(rows, left_on=[*within, column], right_on=[*within, "run_id"])
+    return found.scatter(*pairs.select("at", "_row").sort("at").collect())
 
 
 def _by_ledgers(runs: pl.DataFrame) -> pl.DataFrame:
@@ -106,8 +114,11 @@ def _without_stand_ins(runs: pl.DataFrame) -> pl.DataFrame:
     if not runs["stand_in"].any():
         return runs
     stands_in = pl.col("stand_in").fill_null(False)
+    has_parent = runs["parent_run_id"].is_not_null()
+    if runs["stand_in"].filter(has_parent).all(ignore_nulls=False):
+        return runs
     has_native = (~stands_in).any().over("system", "scope", "parent_run_id", "kind")
-    return runs.filter(~(stands_in & has_native & pl.col("parent_run_id").is_not_null()))
+    return runs.filter(~(stands_in & has_native & has_parent))
 
 
 def _with_depth(runs: pl.DataFrame) -> pl.DataFrame:

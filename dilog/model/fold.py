@@ -29,7 +29,7 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[p
     """
     keys = observations[list(KEY)]  # `select` would first copy every column into one chunk
     # Runs are numbered from 0, so that each field can be folded by itself and put in its place.
-    is_first, run = distinct(keys[[c.name for c in keys if c.name == "run_id" or _varies(c)]])
+    is_first, run = distinct(keys[[c.name for c in keys if c.name == "run_id" or varies(c)]])
     runs = keys.filter(is_first)
     ranks = observations[[name for name in (*RANK, "precedence") if name in observations]]
     rank = ranks.select(_rank()).to_series().rechunk()
@@ -75,7 +75,8 @@ def fold(observations: pl.DataFrame) -> tuple[pl.DataFrame, Callable[..., list[p
     return runs, lambda only=None: [folded(name, only) for name in maps]
 
 
-def _varies(column: pl.Series) -> bool:
+def varies(column: pl.Series) -> bool:
+    """Whether it has more than one value. One that has not can be left out of a key."""
     return not column.eq_missing(column[0]).all()
 
 

@@ -9,7 +9,7 @@ from dilog.model.aliases import with_aliases_merged
 from dilog.model.attempts import with_last_attempt
 from dilog.model.datasets import with_those_of_parameters
 from dilog.model.family import as_designed, forest
-from dilog.model.fold import fold
+from dilog.model.fold import fold, varies
 from dilog.model.identity import identified
 from dilog.model.items import TABLE_PARAMETERS, named_item, with_items
 from dilog.model.owners import with_owners_tidied
@@ -34,7 +34,6 @@ VERSION = 2
 """Raise it when the same observations give another table: stores then derive theirs again."""
 
 UNNAMED = "(unnamed)"
-RUN_ORDER = (happened_at, "depth", *KEY)
 
 _PASSED_THROUGH = (
     *("task_key", "run_name", "source_status", "rerun_of", "scheduled_at", "next_scheduled_at"),
@@ -128,7 +127,14 @@ def _rolled_up(runs: pl.DataFrame) -> pl.DataFrame:
     for _, level in sorted(runs.partition_by("depth", as_dict=True).items(), reverse=True):
         levels.insert(0, _whole(_with_faults(_settled(level.lazy().join(below, "_id", "left")))))
         below = _summed(levels[0].lazy())
-    return _with_errors(_named_from_above(levels)).sort(RUN_ORDER)
+    return in_run_order(_with_errors(_named_from_above(levels)))
+
+
+def in_run_order(runs: pl.DataFrame) -> pl.DataFrame:
+    """Oldest first. Most columns are empty in any one format, and need not be moved."""
+    ties = (name for name in ("depth", *KEY) if runs.height and varies(runs[name]))
+    order = runs.select(pl.arg_sort_by(happened_at, *ties)).to_series()
+    return runs.with_columns(runs[[column.name for column in runs if column.count()]][order])
 
 
 def _summed(steps: pl.LazyFrame) -> pl.LazyFrame:
@@ -249,7 +255,7 @@ def _named_from_above(levels: list[pl.DataFrame]) -> pl.DataFrame:
     for level in levels[1:]:
         above = named[-1].select(pl.col(*handed_down, *flags).name.prefix("_above_"), _parent="_id")
         named.append(
-            level.join(above, on="_parent").with_columns(
+            level.join(above, on="_parent", how="left").with_columns(
                 *(pl.coalesce(f"_above_{column}", column).alias(column) for column in _INHERITED),
                 *(pl.col(flag) | pl.col(f"_above_{flag}") for flag in flags),
                 owner=pl.coalesce("owner", "_above_owner"),

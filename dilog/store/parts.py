@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RUNS, Schema, happened_at
+from dilog.model.schema import LINES, LINKS, OBSERVATIONS, RANK, RUNS, Schema, happened_at
 from dilog.model.status import STATUS
 from dilog.store.durable import write_durably
 from dilog.store.ledger import ATTEMPTS, LEDGER
@@ -128,7 +128,7 @@ def write(folder: Path, table: str, ready: Packed, revision: int) -> Part:
 
 def _parquet(rows: pl.DataFrame, table: str) -> bytes:
     if table.endswith("observations"):  # most formats fill a few of the many columns
-        rows = rows[[column.name for column in rows if column.count()]]
+        rows = rows[[column.name for column in rows if column.count() or column.name in RANK]]
     buffer = io.BytesIO()
     rows = pl.DataFrame([c.cast(pl.String) if c.dtype == STATUS else c for c in rows])
     rows.write_parquet(buffer, compression_level=1, row_group_size=rows.height)

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from dilog.model.rollup import RUN_ORDER, run_table
+from dilog.model.rollup import in_run_order, run_table
 from dilog.model.schema import LINKS, OBSERVATIONS, stacked
 from dilog.store import parts
 from dilog.store.manifest import Part
@@ -58,7 +58,7 @@ def _in_gaps(
     finish: Callable[[pl.DataFrame], Iterable[T]],
 ) -> list[T]:
     if (kept := others.collect()).height:
-        runs = pl.concat([kept, runs], rechunk=True).sort(RUN_ORDER)
+        runs = in_run_order(pl.concat([kept, runs], rechunk=True))
     times = parts.run_times(runs)
     cuts = [0, *np.searchsorted(times, [part.first for part in untouched]).tolist(), runs.height]
     return [

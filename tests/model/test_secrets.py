@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import dilog
 from dilog.cli.terminal import warn
 from dilog.model.schema import LINES, OBSERVATIONS, TEXT_MAP
-from dilog.model.secrets import masked, masked_text, without_secrets
+from dilog.model.secrets import all_without_secrets, masked, masked_text, without_secrets
 from tests.support import cli
 
 
@@ -80,6 +80,25 @@ def test_nested_text_is_masked_and_the_rest_is_kept():
         {"files": [{"reason": "pwd=***", "line": 1}, None], "api_key": "***"},
         {"files": None, "api_key": None},
     ]
+
+
+@pytest.mark.parametrize("harmless", [["ok"], ["a", "b", None], [str(n) for n in range(3000)]])
+def test_one_secret_is_found_in_a_long_column_and_frames_keep_their_own_rules(
+    monkeypatch, harmless
+):
+    monkeypatch.setattr("dilog.model.threads.WORTH_THREADS", 0)
+    monkeypatch.setattr("dilog.model.secrets.frames.WORTH_THREADS", 700)
+    texts = (harmless * 3000)[:3000]
+    command = "mysql -pS3K"
+    notes, names, none = all_without_secrets(
+        [
+            pl.DataFrame({"note": [*texts, command, *texts]}),
+            pl.DataFrame({"name": [command]}),
+            pl.Series("parameters", [{}], TEXT_MAP).to_frame(),
+        ]
+    )
+    assert notes["note"].to_list() == [*texts, "mysql -p***", *texts]
+    assert (names.item(), none["parameters"].to_list()) == (command, [{}])
 
 
 def test_an_expression_is_masked_lazily():
