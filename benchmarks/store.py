@@ -32,7 +32,7 @@ def one_more_file(logs, store) -> None:
     """The newest object is forgotten and arrives again, so its runs are half known."""
     newest = max(logs.rglob("*.log.gz"), key=lambda path: path.name)
     small = write(scratch("small") / "small.log.gz", oci_pipeline("new", 4e7, steps=8))
-    peer = time_peer(oci_logs(2_000_000, 100))
+    peers = [time_peer(oci_logs(2_000_000, 100), *flags) for flags in ([], ["--keep-lines"])]
     rows = []
     for title, file in (("103 lines", small), ("20,000 lines", newest)):
 
@@ -41,14 +41,15 @@ def one_more_file(logs, store) -> None:
             Store(store).forget(file)
 
         ours = time_process([*DILOG, "load", file, "--store", store], before=forget)
-        rows.append([f"add a file of {title}", ours, ratio(ours, peer)])
+        rows.append([f"add a file of {title}", ours, *(ratio(ours, peer) for peer in peers)])
     ours = time_process([*DILOG, "runs", "--since", "1d", "--now", "latest", "--store", store])
-    rows.append(["`dilog runs --since 1d`", ours, ratio(ours, peer)])
+    rows.append(["`dilog runs --since 1d`", ours, *(ratio(ours, peer) for peer in peers)])
     print_table(
         [
             "On that store",
             "Whole process",
-            f"÷ DuckDB's rescan of 2 million lines ({peer})",
+            f"÷ DuckDB's rescan of 2 million lines ({peers[0]})",
+            f"÷ the same, keeping the lines ({peers[1]})",
         ],
         rows,
     )
