@@ -157,7 +157,8 @@ def naming(folder: Path, parts: Sequence[Part], ids: pl.Series) -> list[Part]:
 
     def may_name(part: Part) -> bool:
         known = np.fromfile(index_path(folder, part.file), "<u8")
-        return bool((known.take(np.searchsorted(known, wanted), mode="clip") == wanted).any())
+        fewer, more = sorted((known, wanted), key=len)
+        return bool((more.take(np.searchsorted(more, fewer), mode="clip") == fewer).any())
 
     return [part for part in parts if may_name(part)]
 

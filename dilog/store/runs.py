@@ -1,7 +1,7 @@
 """Keeps the derived run table up to date, by deriving again only the families that changed."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -15,6 +15,8 @@ from dilog.store.snapshot import RUN_TABLE, Snapshot
 from dilog.store.workers import Workers
 
 T = TypeVar("T")
+
+_EDGE = 2000
 
 
 def refresh_runs(
@@ -60,10 +62,14 @@ def _in_gaps(
     if (kept := others.collect()).height:
         runs = in_run_order(pl.concat([kept, runs], rechunk=True))
     times = parts.run_times(runs)
-    cuts = [0, *np.searchsorted(times, [part.first for part in untouched]).tolist(), runs.height]
-    return [
-        new for start, stop in pairwise(cuts) if stop > start for new in finish(runs[start:stop])
-    ]
+    starts = [part.first for part in untouched]
+    # The next commit most likely touches the oldest or newest runs, so those parts are kept small.
+    if runs.height > 3 * _EDGE:
+        early, late = times[_EDGE], times[-_EDGE]
+        is_outermost = all(early < start for start in starts), all(late > start for start in starts)
+        starts += compress((early, late), is_outermost)
+    cuts = sorted({0, *np.searchsorted(times, starts).tolist(), runs.height})
+    return [new for start, stop in pairwise(cuts) for new in finish(runs[start:stop])]
 
 
 def runs_with(

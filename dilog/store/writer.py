@@ -159,7 +159,7 @@ class Writer(Snapshot):
 
     def _compact(self, table: str) -> None:
         """Merge neighbours of like size, so that each row is rewritten only a few times."""
-        for share in (128, 16, 2):
+        for share in (128, 16, 4):
             small = parts.most_rows(table) / share
             merged: list[Part] = []
             for is_small, group in groupby(self.manifest.parts[table], lambda p: p.rows < small):  # noqa: B023

@@ -211,6 +211,15 @@ def test_small_parts_are_merged_and_an_open_history_still_reads(store, tmp_path)
     assert (opened.runs().height, opened.logs().height, len(run_ids(store))) == (1, 1, 18)
 
 
+def test_runs_among_the_oldest_and_newest_leave_the_bulk_of_the_table_alone(store, monkeypatch):
+    monkeypatch.setattr("dilog.store.runs._EDGE", 3)
+    store.load(dilog.Upload("bulk", json_lines([adf_pipeline(n, 100 * n) for n in range(20)])))
+    _, bulk, _ = store.snapshot().manifest.parts["runs"]
+    store.load(dilog.Upload("more", json_lines([adf_pipeline(20, 50), adf_pipeline(21, 1850)])))
+    oldest, middle, newest = store.snapshot().manifest.parts["runs"]
+    assert (oldest.rows, middle, newest.rows, store.verify()) == (4, bulk, 4, [])
+
+
 def test_superseded_parts_go_after_the_grace_period(store, logs):
     store.load(logs)
     store.undo()

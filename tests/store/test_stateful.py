@@ -159,6 +159,7 @@ class StoreMachine(RuleBasedStateMachine):
 def test_the_store_equals_a_scan_of_what_should_remain(monkeypatch):
     # Tiny parts, so that splitting and compaction happen all the time.
     monkeypatch.setattr(parts, "most_rows", lambda table: 6 if table == "runs" else 24)
+    monkeypatch.setattr("dilog.store.runs._EDGE", 1)
     monkeypatch.setattr(writer, "_MERGE_FROM", 2)
     examples = int(os.environ.get("STORE_EXAMPLES", 6))
     run_state_machine_as_test(
