@@ -71,7 +71,7 @@ def report_load(report: "LoadReport") -> int:
 @click.argument("sources", nargs=-1, metavar="[SOURCE]...")
 @click.option("--since", metavar="TIME", help="Skip logs whose names say that they are older.")
 @click.option("--full", is_flag=True, help="Compare the content of every file and row.")
-@click.option("--cluster", metavar="ADDRESS", help="Fetch and parse on this Dask scheduler.")
+@click.option("--cluster", metavar="ADDRESS", help="Fetch, parse and fold on this Dask scheduler.")
 @click.option("--watch", is_flag=True, help="Keep loading what arrives.")
 @click.option(
     "--every", default="60s", show_default=True, metavar="LENGTH", help="How often --watch looks."

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
@@ -138,7 +138,7 @@ class Store:
         `full` compares the content of every file and row, whatever its date and version. A refresh
         brings back nothing that was removed. `refresh` treats named sources that way. `intake`
         marks data that cannot be loaded again, which `undo` leaves alone. `cluster` is the address
-        of a Dask scheduler whose workers do the reading. The rest is as for `dilog.scan`.
+        of a Dask scheduler whose workers read and fold. The rest is as for `dilog.scan`.
         """
         from dilog.ingest.listed import Request
         from dilog.ingest.load import LoadReport, load  # the readers, which a query does not need
@@ -231,18 +231,19 @@ class Store:
         lines, runs, files = pl.collect_all(
             [
                 line_count,
-                rows.select(
-                    runs=is_top.sum(),
-                    steps=(~is_top).sum(),
-                    first_run_at=happened_at.min(),
-                    last_run_at=happened_at.max(),
-                ),
+                rows.select(runs=is_top.sum(), steps=(~is_top).sum()),
                 store.scan("ledger")
                 .filter(ledger.is_kept)
                 .select(files=pl.col("url").n_unique(), loaded_at=pl.col("loaded_at").max()),
             ]
         )
+        times = rows.select(happened_at)  # in order, after any that are null
+        first, last = (
+            some.collect().to_series().max() for some in (times.drop_nulls().head(1), times.tail(1))
+        )
         return StoreStatus(
+            first_run_at=cast("datetime | None", first),
+            last_run_at=cast("datetime | None", last),
             path=self.path,
             format_version=manifest.version,
             checked_at=datetime.fromisoformat(manifest.checked_at) if manifest.checked_at else None,

@@ -1,7 +1,7 @@
 """The manifest: it says what a store holds, and is the only file that is ever replaced."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -90,4 +90,4 @@ class Manifest:
         """Replace the manifest in one step. When this returns, a power cut cannot undo it."""
         content = {"format": FORMAT, **vars(self)}
         sync(folder / PARTS)
-        replace_durably(folder / MANIFEST, json.dumps(content, default=asdict).encode())
+        replace_durably(folder / MANIFEST, json.dumps(content, default=vars).encode())

@@ -137,7 +137,7 @@ def _parquet(rows: pl.DataFrame, table: str) -> bytes:
 
 def index_path(folder: Path, file: str) -> Path:
     """Beside a part: the sorted hashes of its run ids, to find a run without opening parts."""
-    return (folder / file).with_suffix(".ids")
+    return folder / (file.removesuffix("parquet") + "ids")
 
 
 def index_of(rows: pl.DataFrame) -> bytes:

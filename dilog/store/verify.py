@@ -51,7 +51,10 @@ def _digest(path: Path) -> str:
 
 
 def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+    try:
+        return path.stat().st_size
+    except (FileNotFoundError, NotADirectoryError):
+        return 0
 
 
 def _damage(store: Snapshot, table: str, part: Part) -> str | None:

@@ -220,6 +220,15 @@ def test_runs_among_the_oldest_and_newest_leave_the_bulk_of_the_table_alone(stor
     assert (oldest.rows, middle, newest.rows, store.verify()) == (4, bulk, 4, [])
 
 
+def test_the_status_spans_the_runs_that_have_a_time(store):
+    store.load(dilog.Upload("a.csv", b"run_id,job,status\n1,undated,failed\n"))
+    assert (store.status().first_run_at, store.status().last_run_at) == (None, None)
+    for n in (1, 2, 0):
+        store.load(dilog.Upload(str(n), json_lines([adf_pipeline(n, 100 * n)])))
+    status = store.status()
+    assert (status.runs, status.first_run_at, status.last_run_at) == (4, at(-30), at(170))
+
+
 def test_superseded_parts_go_after_the_grace_period(store, logs):
     store.load(logs)
     store.undo()

@@ -63,7 +63,8 @@ def is_secret_name(name: str) -> bool:
 
 def are_secret_names(keys: pl.Series) -> pl.Series:
     """The same, of many."""
-    return keys.str.contains(SECRET_NAME) & ~keys.str.contains(_HARMLESS)
+    found = keys.str.contains(SECRET_NAME)
+    return found & ~keys.str.contains(_HARMLESS) if found.any() else found
 
 
 def _where(text: pl.Series, clue: str, masking: Masking) -> pl.Series:
