@@ -1,5 +1,6 @@
 """A load on a real Dask scheduler with two worker processes, on loopback."""
 
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -67,6 +68,12 @@ def test_the_store_equals_a_local_load_although_a_worker_is_killed(cluster, tmp_
     assert_same_history(remote.history(), local.history())
     assert remote.history().problems().equals(local.history().problems())
     assert (remote.history().runs().height, remote.verify()) == (6, [])
+
+
+def test_a_worker_with_another_polars_is_named(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda name: name == "dilog" or os.getpid())
+    with pytest.raises(dilog.DilogError, match=r"The Dask worker tcp:\S+ needs polars"):
+        dilog.Store("s").load(write(tmp_path / "a.log", oci_pipeline("a", 0)), cluster=cluster[0])
 
 
 def test_no_scheduler_gives_one_line(tmp_path, monkeypatch):

@@ -53,10 +53,11 @@ def cluster_at(address: str) -> Iterator[Cluster]:
         threads = sum(client.nthreads().values())
         if not threads:
             raise DilogError(f"The Dask scheduler at {address} has no workers.")
-        ours = version("dilog")
-        for worker, theirs in client.run(version, "dilog", on_error="return").items():
-            if theirs != ours:
-                raise DilogError(f"The Dask worker {worker} needs dilog {ours} installed.")
+        for package in ("dilog", "polars"):
+            ours = version(package)
+            for worker, theirs in client.run(version, package, on_error="return").items():
+                if theirs != ours:
+                    raise DilogError(f"The Dask worker {worker} needs {package} {ours} installed.")
         try:
             yield Cluster(client, threads)
         except distributed.KilledWorker as error:

@@ -106,12 +106,8 @@ def read_all(
     done, in_all = 0, sum(file.size for task in work for file in task.files)
     waiting = deque(work)
     started: deque[Future[Result]] = deque()
-    with (
-        nullcontext((cluster.executor(), cluster.threads)) if cluster else _threads() as (
-            pool,
-            workers,
-        )
-    ):
+    executor = nullcontext((cluster.executor(), cluster.threads)) if cluster else _threads()
+    with executor as (pool, workers):
         while waiting or started:
             while waiting and len(started) <= workers:
                 started.append(pool.submit(read, waiting.popleft()))
@@ -174,14 +170,14 @@ def read(task: Task) -> Result:
         return Result(task, reading, fetches)
     tables = {"observations": reading.observations, "lines": _in_chunks(reading.lines, task)}
     rest = replace(reading, **{name: rows.clear() for name, rows in tables.items()})
-    return Result(
-        task, rest, fetches, {name: [*packed(name, rows)] for name, rows in tables.items()}
-    )
+    parts = {name: [*packed(name, rows)] for name, rows in tables.items()}
+    return Result(task, rest, fetches, parts)
 
 
 def _in_chunks(rows: pl.DataFrame, task: Task) -> pl.DataFrame:
     chunks = pl.Series("chunk", task.chunks or range(len(task.files)), pl.Int64)
-    return rows[[c for c in rows.columns if c != "origin"]].hstack([chunks.gather(rows["origin"])])
+    others = rows[[name for name in rows.columns if name != "origin"]]  # `drop` would copy them
+    return others.hstack([chunks.gather(rows["origin"])])
 
 
 def _hash(content: IO[bytes], fetch: Fetch, start_length: int | None) -> None:

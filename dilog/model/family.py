@@ -35,9 +35,8 @@ def forest(runs: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("steps_decide").max(), mention=proven.any())
     )
     if absent.height or not kept.all():
-        runs = pl.concat([runs.drop("_id", "_parent"), absent], how="diagonal").with_row_index(
-            "_id"
-        )
+        runs = pl.concat([runs.drop("_id", "_parent"), absent], how="diagonal")
+        runs = runs.with_row_index("_id")
         runs = runs.with_columns(_parent=_row_of(runs, "parent_run_id"))
     return _with_depth(_inferred_again(runs))
 
