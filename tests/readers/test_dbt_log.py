@@ -48,8 +48,10 @@ def starts(history):
     return [f"{time:%d %H:%M}" for time in history.runs().sort("run_id")["started_at"]]
 
 
-def test_a_real_log_of_text_and_json_gives_every_invocation():
-    history = read(LOG)
+@pytest.mark.parametrize("days_later", [0, 0.5, 30])
+def test_a_real_log_of_text_and_json_gives_every_invocation(days_later):
+    written = datetime(2027, 1, 1, 21, 43, 14, tzinfo=UTC)
+    history = dilog.scan(saved(LOG, written + timedelta(days_later, minutes=days_later)))
     runs = history.runs()
     assert sorted(runs.select("job", "status", "steps_succeeded", "steps_failed").rows()) == [
         ("shop build", "failed", 0, 0),

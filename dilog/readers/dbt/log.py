@@ -228,7 +228,8 @@ def _with_status(runs: pl.LazyFrame) -> pl.LazyFrame:
     return runs.with_columns(
         status=status,
         has_said_so=is_over,
-        is_mingled=overlaps.over("file").fill_null(False) & ~pl.col("is_json"),
+        # JSON events name their invocation, and their times cannot be compared with guessed ones.
+        is_mingled=overlaps.over("file", "is_json").fill_null(False) & ~pl.col("is_json"),
     ).with_columns(error_message=pl.when(pl.col("status") == "failed").then(error))
 
 
@@ -236,7 +237,7 @@ FORMAT = Format(
     name="dbt-log",
     title="dbt logs",
     system="dbt",
-    version=1,
+    version=2,
     recognises=lambda start: bool(_SIGNATURE.search(start["text"])),
     read=_read,
     exactness=1,
