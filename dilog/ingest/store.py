@@ -221,13 +221,12 @@ class Store:
         """What is here."""
         waiting, store = Waiting.of(self.path), self.snapshot()
         manifest, is_top = store.manifest, pl.col("depth") == 0
-        rows, line_count = (
-            store.runs(),
-            pl.LazyFrame([sum(p.rows for p in manifest.parts["lines"])]),
-        )
-        if any(waiting):  # a History would import the analyses, which a load does not need
+        if any(waiting):
             tables = self.history().tables
             rows, line_count = tables.runs, tables.lines.select(pl.len())
+        else:  # a History would import the analyses, which a load does not need
+            rows = store.runs()
+            line_count = pl.LazyFrame([sum(part.rows for part in manifest.parts["lines"])])
         lines, runs, files = pl.collect_all(
             [
                 line_count,

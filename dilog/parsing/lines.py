@@ -33,12 +33,8 @@ class Piece:
     line: int
     text: bytes | memoryview
 
-    @property
-    def is_ended(self) -> bool:
-        """Whether the last line has its line break."""
-        return self.text[-1:] == b"\n"
-
     def __post_init__(self) -> None:
+        self.is_ended = self.text[-1:] == b"\n"
         self.count = occurrences(self.text, "\n") + (not self.is_ended)
 
 

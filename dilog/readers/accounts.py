@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import polars as pl
 
+from dilog.model.fold import varies
 from dilog.model.identity import identified
 from dilog.model.schema import COUNTS, OUTCOMES, READING, TABLES, Schema, complete
 from dilog.model.secrets import without_secrets
@@ -91,7 +92,7 @@ def _with_repeats(records: pl.LazyFrame) -> list[pl.LazyFrame]:
 def _runs_and_steps(observations: pl.DataFrame) -> pl.DataFrame:
     """How many each file would give by itself."""
     apart = observations
-    if apart["file"].min() != apart["file"].max():
+    if apart.height and varies(apart["file"]):
         apart = apart.with_columns(scope=pl.format("{} {}", "file", "scope"))
     needed = dict.fromkeys(("system", "scope", "run_id", "parent_run_id", "called_by"), pl.String())
     told = complete(

@@ -137,7 +137,12 @@ def _parquet(rows: pl.DataFrame, table: str) -> bytes:
 
 def index_path(folder: Path, file: str) -> Path:
     """Beside a part: the sorted hashes of its run ids, to find a run without opening parts."""
-    return folder / (file.removesuffix("parquet") + "ids")
+    return folder / index_name(file)
+
+
+def index_name(file: str) -> str:
+    """The same, within the store's folder."""
+    return file.removesuffix("parquet") + "ids"
 
 
 def index_of(rows: pl.DataFrame) -> bytes:

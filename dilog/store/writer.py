@@ -187,7 +187,7 @@ class Writer(Snapshot):
 
 def _files(manifest: Manifest) -> set[str]:
     listed = {part.file for table in manifest.parts.values() for part in table}
-    return listed | {file.removesuffix("parquet") + "ids" for file in listed}
+    return listed | set(map(parts.index_name, listed))
 
 
 @contextmanager
